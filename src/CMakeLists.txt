@@ -1,0 +1,76 @@
+include(${PROJECT_SOURCE_DIR}/cmake/exports.cmake)
+
+set(patterns utils ctl core heap topology ipc provider pool)
+list(TRANSFORM patterns APPEND /*.cpp)
+file(GLOB_RECURSE inner_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+file(GLOB_RECURSE api_sources CONFIGURE_DEPENDS api/*.cpp)
+if(WIN32)
+    list(FILTER inner_sources EXCLUDE REGEX "^utils/posix/")
+else()
+    list(FILTER inner_sources EXCLUDE REGEX "^utils/windows/")
+endif()
+if(NOT api_sources)
+    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+    set(api_sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+endif()
+
+# How code that must run without the C++ runtime is compiled.
+add_library(umf_freestanding INTERFACE)
+if(MSVC)
+    target_compile_options(umf_freestanding INTERFACE /GR- /EHs-c- /Zc:threadSafeInit-)
+else()
+    target_compile_options(umf_freestanding INTERFACE
+        $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti -fno-threadsafe-statics>)
+endif()
+if(NOT WIN32)
+    target_compile_options(umf_freestanding INTERFACE -fno-semantic-interposition -fno-plt
+        $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
+    # Only src/api defines symbols that a program linking the static library may export again.
+    set_source_files_properties(${inner_sources} PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
+endif()
+
+add_library(umf_objects OBJECT ${inner_sources} ${api_sources})
+target_include_directories(umf_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(umf_objects PUBLIC umf_headers PRIVATE umf_freestanding)
+set_target_properties(umf_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# Linking as C, without the C++ driver's libraries, makes any use of libstdc++ a link error.
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+
+add_library(umf SHARED $<TARGET_OBJECTS:umf_objects>)
+add_library(umf_static STATIC $<TARGET_OBJECTS:umf_objects>)
+foreach(library umf umf_static)
+    add_library(umf::${library} ALIAS ${library})
+    target_link_libraries(${library} PUBLIC umf_headers PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    set_target_properties(${library} PROPERTIES LINKER_LANGUAGE C)
+endforeach()
+set_target_properties(umf PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+umf_export_symbols(umf ${CMAKE_CURRENT_SOURCE_DIR}/api/symbols.txt)
+
+if(WIN32)
+    set_target_properties(umf PROPERTIES PREFIX "")
+else()
+    set_target_properties(umf_static PROPERTIES OUTPUT_NAME umf)
+    # Thread-exit and fork handlers point into the library, so it must never be unmapped.
+    target_link_options(umf PRIVATE LINKER:-z,nodelete LINKER:--as-needed)
+    # Clang leaves a sanitizer's runtime to the program.
+    if(NOT UMF_SANITIZER)
+        target_link_options(umf PRIVATE LINKER:-z,defs)
+    endif()
+endif()
+
+# For tests of single components: the static library, seen as its own sources see it.
+add_library(umf_internals INTERFACE)
+target_link_libraries(umf_internals INTERFACE umf_static)
+target_include_directories(umf_internals INTERFACE
+    $<TARGET_PROPERTY:umf_objects,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(umf_internals INTERFACE
+    $<TARGET_PROPERTY:umf_objects,INTERFACE_COMPILE_DEFINITIONS>)
+
+# Each of these finds the headers of one optional library and tells umf_objects about them.
+file(GLOB optional_libraries CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/optional/*.cmake)
+foreach(script IN LISTS optional_libraries)
+    include(${script})
+endforeach()
+
+umf_add_subdirectories(.)
