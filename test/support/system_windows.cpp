@@ -1,0 +1,73 @@
+#include "support/system.hpp"
+
+#include <windows.h>
+
+#include <psapi.h>
+
+#include <array>
+#include <cstdlib>
+
+namespace umf::test {
+
+size_t page_size() {
+    SYSTEM_INFO info;
+    GetSystemInfo(&info);
+    return info.dwPageSize;
+}
+
+uint32_t process_id() {
+    return GetCurrentProcessId();
+}
+
+std::string program_path() {
+    std::array<char, 4096> path{};
+    return {path.data(), GetModuleFileNameA(nullptr, path.data(), path.size())};
+}
+
+std::shared_ptr<void> map_pages(size_t size, Access access) {
+    void* pages = access == Access::kNone
+                      ? VirtualAlloc(nullptr, size, MEM_RESERVE, PAGE_NOACCESS)
+                      : VirtualAlloc(nullptr, size, MEM_RESERVE | MEM_COMMIT,
+                                     access == Access::kRead ? PAGE_READONLY : PAGE_READWRITE);
+    if (pages == nullptr) {
+        ADD_FAILURE() << "cannot map " << size << " bytes";
+        return nullptr;
+    }
+    return {pages, [](void* start) { VirtualFree(start, 0, MEM_RELEASE); }};
+}
+
+Access access_at(const void* ptr) {
+    MEMORY_BASIC_INFORMATION info;
+    if (VirtualQuery(ptr, &info, sizeof info) == 0 || info.State != MEM_COMMIT) {
+        return Access::kNone;
+    }
+    if ((info.Protect & (PAGE_READWRITE | PAGE_WRITECOPY | PAGE_EXECUTE_READWRITE)) != 0) {
+        return Access::kReadWrite;
+    }
+    return (info.Protect & (PAGE_READONLY | PAGE_EXECUTE_READ)) != 0 ? Access::kRead
+                                                                     : Access::kNone;
+}
+
+void set_environment(const char* name, const char* value) {
+    EXPECT_EQ(_putenv_s(name, value != nullptr ? value : ""), 0);
+}
+
+Resources resources_in_use() {
+    Resources used;
+    // Wine's GetProcessHandleCount always says 0, so ask about each handle value in turn.
+    for (uintptr_t value = 4; value < 8192; value += 4) {
+        DWORD flags = 0;
+        used.descriptors += GetHandleInformation(reinterpret_cast<HANDLE>(value), &flags) ? 1 : 0;
+    }
+    MEMORY_BASIC_INFORMATION info;
+    for (const char* at = nullptr; VirtualQuery(at, &info, sizeof info) != 0;
+         at += info.RegionSize) {
+        used.mappings += info.State != MEM_FREE && info.BaseAddress == info.AllocationBase ? 1 : 0;
+    }
+    PROCESS_MEMORY_COUNTERS counters{};
+    EXPECT_TRUE(K32GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters));
+    used.resident_bytes = counters.WorkingSetSize;
+    return used;
+}
+
+} // namespace umf::test
