@@ -13,12 +13,10 @@
 extern "C" {
 #endif
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the tags must be Level Zero's own.
 /** A Level Zero device; the same type as in `ze_api.h`. */
 typedef struct _ze_device_handle_t* ze_device_handle_t;
 /** A Level Zero context; the same type as in `ze_api.h`. */
 typedef struct _ze_context_handle_t* ze_context_handle_t;
-// NOLINTEND(bugprone-reserved-identifier)
 
 /** What the driver does about commands that still use memory being freed. */
 typedef enum umf_level_zero_memory_provider_free_policy_t {

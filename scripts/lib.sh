@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# What the shell scripts share. Sourcing this moves to the top of the checkout.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$root"
+
+# Where packages from conda-forge go, a folder for each environment.
+# shellcheck disable=SC2034 # for the scripts that source this
+cache_dir=${UMF_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/umf}
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# list_parts FOLDER: the name of each file there, with the summary on its second line.
+list_parts() {
+    local file
+    for file in "$1"/*.sh; do
+        printf '  %-10s %s\n' "$(basename "$file" .sh)" "$(sed -n '2s/^# //p' "$file")"
+    done
+}
+
+# build_preset PRESET [TARGET...]: configures and builds build/PRESET.
+build_preset() {
+    local preset=$1
+    shift
+    cmake --preset "$preset" --log-level=WARNING >/dev/null
+    cmake --build "build/$preset" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+        --target "${@:-all}"
+}
+
+# run_ctest PRESET [CTEST_ARGUMENT...]: runs the tests of build/PRESET. A GoogleTest program is one
+# test to CTest, so the cases that skipped inside programs are listed afterwards.
+run_ctest() {
+    local folder=build/$1 status=0
+    shift
+    ctest --test-dir "$folder" --parallel "${CTEST_PARALLEL_LEVEL:-$(nproc)}" \
+        --output-on-failure --no-tests=error "$@" || status=$?
+    sed -n 's/^\[  SKIPPED \] \([^ .]*\)\..* ms)\r\?$/\1/p' \
+        "$folder/Testing/Temporary/LastTest.log" | sort | uniq -c |
+        sed '1i Cases that skipped, by suite (Testing/Temporary/LastTest.log has the reasons):'
+    return "$status"
+}
