@@ -39,6 +39,9 @@ Access access_at(const void* ptr);
 /// A null value removes the variable.
 void set_environment(const char* name, const char* value);
 
+/// A symbol of a library that is loaded already, or null.
+void* find_symbol(const char* library, const char* name);
+
 struct Resources {
     size_t descriptors = 0; ///< Handles, on Windows.
     size_t mappings = 0;

@@ -1,5 +1,6 @@
 #include "support/system.hpp"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -51,6 +52,12 @@ Access access_at(const void* ptr) {
 
 void set_environment(const char* name, const char* value) {
     EXPECT_EQ(value != nullptr ? setenv(name, value, 1) : unsetenv(name), 0);
+}
+
+void* find_symbol(const char* library, const char* name) {
+    const std::unique_ptr<void, int (*)(void*)> loaded(dlopen(library, RTLD_LAZY | RTLD_NOLOAD),
+                                                       dlclose);
+    return loaded ? dlsym(loaded.get(), name) : nullptr;
 }
 
 Resources resources_in_use() {

@@ -52,6 +52,11 @@ void set_environment(const char* name, const char* value) {
     EXPECT_EQ(_putenv_s(name, value != nullptr ? value : ""), 0);
 }
 
+void* find_symbol(const char* library, const char* name) {
+    const HMODULE loaded = GetModuleHandleA(library);
+    return loaded != nullptr ? reinterpret_cast<void*>(GetProcAddress(loaded, name)) : nullptr;
+}
+
 Resources resources_in_use() {
     Resources used;
     // Wine's GetProcessHandleCount always says 0, so ask about each handle value in turn.

@@ -220,7 +220,7 @@ ze_result_t export_external(Allocation& allocation, const void* chain) {
     if (file != nullptr) {
         file->fd = static_cast<int>(handle);
     } else {
-        win32->handle = reinterpret_cast<void*>(handle); // NOLINT(performance-no-int-to-ptr)
+        win32->handle = reinterpret_cast<void*>(handle);
     }
     return ZE_RESULT_SUCCESS;
 }

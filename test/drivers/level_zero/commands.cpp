@@ -25,7 +25,6 @@ struct Command {
 
 } // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the API's own tags.
 struct _ze_event_pool_handle_t : ze_driver::Handle {
     bool counter_based = false;
     test_driver::Counted counted{"event pool"};
@@ -43,7 +42,6 @@ struct _ze_command_list_handle_t : ze_driver::Handle {
     std::deque<Command> pending;
     test_driver::Counted counted{"command list"};
 };
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include "core/ledger.hpp"
 #include "inspect.h"
-#include "provider/level_zero_api.hpp"
+#include "provider/level_zero/api.hpp"
 
 #include <algorithm>
 #include <array>
@@ -70,7 +70,6 @@ bool stays_in_bounds(const void* address, size_t size);
 
 } // namespace ze_driver
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the API's own tags.
 struct _ze_driver_handle_t : ze_driver::Handle {};
 
 struct _ze_device_handle_t : ze_driver::Handle {
@@ -80,11 +79,9 @@ struct _ze_device_handle_t : ze_driver::Handle {
 struct _ze_context_handle_t : ze_driver::Handle {
     test_driver::Counted counted{"context"};
 };
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 extern "C" {
 // From API 1.6.
-// NOLINTNEXTLINE(readability-redundant-declaration)
 ZE_APIEXPORT ze_result_t ZE_APICALL
 zeCommandListHostSynchronize(ze_command_list_handle_t hCommandList, uint64_t timeout);
 

@@ -5,16 +5,15 @@
 #include <level_zero/ze_api.h>
 
 // From API 1.6. Declaring it again is harmless.
-// NOLINTNEXTLINE(readability-redundant-declaration)
 extern "C" ZE_APIEXPORT ze_result_t ZE_APICALL zeMemPutIpcHandle(ze_context_handle_t hContext,
                                                                  ze_ipc_mem_handle_t handle);
 
 #ifndef ZE_CACHELINE_SIZE_EXT_NAME
 #define ZE_CACHELINE_SIZE_EXT_NAME "ZE_extension_device_cache_line_size"
 #define ZE_STRUCTURE_TYPE_DEVICE_CACHELINE_SIZE_EXT static_cast<ze_structure_type_t>(0x00020028)
-struct ze_device_cache_line_size_ext_t { // NOLINT(readability-identifier-naming)
+struct ze_device_cache_line_size_ext_t {
     ze_structure_type_t stype;
-    const void* pNext;    // NOLINT(readability-identifier-naming)
-    size_t cacheLineSize; // NOLINT(readability-identifier-naming)
+    const void* pNext;
+    size_t cacheLineSize;
 };
 #endif

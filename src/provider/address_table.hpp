@@ -1,0 +1,58 @@
+#pragma once
+
+#include "utils/hash_table.hpp"
+#include "utils/list.hpp"
+#include "utils/range.hpp"
+
+namespace umf {
+
+// What a provider knows about each address that a driver has given it. Making an entry is apart
+// from inserting it, so that nothing can fail once the driver has acted. Not thread-safe.
+template <class Facts>
+class AddressTable : Pinned {
+public:
+    struct Entry : metadata::Object {
+        void* pointer() const { return pointer_to(static_cast<uintptr_t>(key.low)); }
+
+        Facts facts{};
+        HashKey key;
+        Entry* next_in_bucket = nullptr;
+        Link<Entry> link;
+    };
+
+    ~AddressTable() {
+        while (Entry* entry = entries_.pop_front()) {
+            delete entry;
+        }
+    }
+
+    void insert(const void* pointer, Owned<Entry> entry) {
+        entry->key = key_of(pointer);
+        by_address_.insert(*entry);
+        entries_.push_back(*entry.release());
+    }
+
+    Entry* find(const void* pointer) { return by_address_.find(key_of(pointer)); }
+
+    // Empty for an unknown address.
+    Owned<Entry> take(const void* pointer) {
+        Owned<Entry> entry(find(pointer));
+        if (entry) {
+            by_address_.remove(*entry);
+            entries_.remove(*entry);
+        }
+        return entry;
+    }
+
+    // Oldest first.
+    auto begin() { return entries_.begin(); }
+    auto end() { return entries_.end(); }
+
+private:
+    static HashKey key_of(const void* pointer) { return {0, address_of(pointer)}; }
+
+    HashTable<Entry> by_address_;
+    List<Entry, &Entry::link> entries_;
+};
+
+} // namespace umf
