@@ -1,0 +1,69 @@
+// The recorded GPU allocation traces of bench/traces.
+#pragma once
+
+#include "harness/harness.hpp"
+
+#include <array>
+#include <vector>
+
+namespace umf::bench {
+
+constexpr std::array<const char*, 2> kTraceNames = {"gpt2-train", "llama-generate"};
+
+class Trace {
+public:
+    static constexpr size_t kAlignment = 512;
+
+    explicit Trace(const std::string& name);
+
+    size_t requests() const { return blocks_.size(); }
+    size_t peak_bytes() const { return peak_bytes_; }
+
+    /// Makes every request, then frees the blocks that the recorded program never freed.
+    template <class Allocator>
+    void replay(Allocator& allocator) {
+        for (const Event& event : events_) {
+            if (event.size != 0) {
+                blocks_[event.block] = allocator.allocate(event.size, kAlignment);
+            } else {
+                allocator.free(blocks_[event.block]);
+            }
+        }
+    }
+
+private:
+    struct Event {
+        size_t block;
+        size_t size; ///< 0 for a free.
+    };
+
+    std::vector<Event> events_;
+    std::vector<void*> blocks_;
+    size_t peak_bytes_ = 0;
+};
+
+/// Whole replays on one allocator; the time is that of one request with its free.
+template <class Allocator>
+class Replay {
+public:
+    explicit Replay(const char* name) : trace_(name) {}
+
+    void run(benchmark::State& state) {
+        while (state.KeepRunningBatch(static_cast<benchmark::IterationCount>(trace_.requests()))) {
+            trace_.replay(allocator_);
+        }
+    }
+
+private:
+    Trace trace_;
+    Allocator allocator_;
+};
+
+template <class Allocator>
+void add_trace_replays(const std::string& prefix) {
+    for (const char* name : kTraceNames) {
+        add<Replay<Allocator>>(prefix + "/" + name, name);
+    }
+}
+
+} // namespace umf::bench

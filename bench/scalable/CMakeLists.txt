@@ -1,0 +1,5 @@
+umf_add_benchmark(bench_scalable scalable.cpp)
+if(TARGET umf_test_support)
+    umf_add_benchmark(bench_footprint footprint.cpp LIBRARIES umf_test_support)
+    target_include_directories(bench_footprint PRIVATE ${PROJECT_SOURCE_DIR}/test)
+endif()

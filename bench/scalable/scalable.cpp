@@ -1,0 +1,26 @@
+// The scalable pool, with default parameters over the OS provider, beside mimalloc.
+#include "harness/trace.hpp"
+#include "harness/workloads.hpp"
+
+#include <umf/pools/pool_scalable.h>
+
+namespace umf::bench {
+namespace {
+
+using Scalable = DefaultPool<umfScalablePoolOps>;
+
+template <class Allocator>
+void add_heap_workloads(const std::string& prefix) {
+    add_small_block_workloads<Touching<Allocator>>(prefix);
+    add<Churn<Touching<Allocator>>>(prefix + "/large", Shape{64, 64 * kKiB, 16 * kMiB});
+}
+
+} // namespace
+
+void register_benchmarks() {
+    add_heap_workloads<Scalable>("scalable");
+    add_heap_workloads<Mimalloc>("mimalloc");
+    add_trace_replays<Scalable>("scalable");
+}
+
+} // namespace umf::bench

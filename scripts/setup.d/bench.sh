@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# Google Benchmark.
+debian_packages libbenchmark-dev zlib1g-dev
