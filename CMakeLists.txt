@@ -21,6 +21,9 @@ target_include_directories(umf_headers INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+if(UMF_INSTALL)
+    include(cmake/package.cmake)
+endif()
 add_subdirectory(src)
 
 if(UMF_BUILD_TESTS)
