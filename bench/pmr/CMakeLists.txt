@@ -1,0 +1,1 @@
+umf_add_benchmark(bench_pmr pmr.cpp)
