@@ -1,3 +1,3 @@
 # shellcheck shell=bash
-# The formatter, the linters and Doxygen.
-debian_packages git clang clang-format clang-tidy shellcheck flake8 mypy doxygen libbenchmark-dev
+# The formatter and the linters.
+debian_packages git clang clang-format clang-tidy shellcheck flake8 mypy libbenchmark-dev zlib1g-dev

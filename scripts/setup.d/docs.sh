@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# Doxygen, for the API reference.
+debian_packages doxygen
