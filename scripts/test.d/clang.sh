@@ -2,4 +2,4 @@
 # The same, built with Clang.
 scripts/setup clang
 build_preset clang
-run_ctest clang "$@"
+run_ctest clang -LE package "$@"

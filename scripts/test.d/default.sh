@@ -2,4 +2,4 @@
 # The optimised build. Tests that lack their hardware skip.
 scripts/setup
 build_preset release
-run_ctest release "$@"
+run_ctest release -LE package "$@"

@@ -1,0 +1,12 @@
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CROSSCOMPILING OR UMF_SANITIZER OR UMF_COVERAGE
+   OR NOT UMF_INSTALL)
+    return()
+endif()
+
+foreach(case headers dependencies find_package pkg_config fetch_content deb)
+    umf_add_run(package_${case} TIMEOUT 600 LABELS package
+        ENVIRONMENT CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER}
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${case} ${PROJECT_BINARY_DIR})
+    # Installing writes a manifest into the build folder.
+    set_tests_properties(package_${case} PROPERTIES RESOURCE_LOCK install)
+endforeach()
