@@ -1,3 +1,14 @@
 # shellcheck shell=bash
 # The compiler, the build tools and what the default tests need; always installed.
 debian_packages g++ cmake ninja-build python3 libgtest-dev libhwloc-dev libze-dev
+
+# Of CUDA only the driver's header is needed. An installed toolkit has it.
+has_cuda_header() {
+    local folder
+    for folder in "${CUDA_PATH:-}" "${CUDA_HOME:-}" /usr/local/cuda /opt/cuda /usr; do
+        [ ! -f "$folder/include/cuda.h" ] || return 0
+    done
+    return 1
+}
+has_cuda_header || conda_packages cuda --no-deps cuda-cudart-dev_linux-64=12.9 ||
+    echo "setup: the CUDA provider is left out, since cuda.h could not be installed" >&2

@@ -47,6 +47,9 @@ public:
         return &table_;
     }
 
+    // For callers that know that get() has succeeded.
+    const Table& loaded() const { return table_; }
+
 private:
     static umf_result_t load(Table& table) {
         const char* name = Table::library_name();
