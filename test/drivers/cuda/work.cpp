@@ -99,7 +99,7 @@ CUresult cuMemcpyDtoH(void* dstHost, CUdeviceptr srcDevice, size_t bytes) {
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream hStream) {
     return context_entry(__func__, [&] {
         return enqueue(hStream, [=] {
-            copy(host_form(dst), host_form(src), bytes);
+            test_driver::copy(host_form(dst), host_form(src), bytes);
             return true;
         });
     });
