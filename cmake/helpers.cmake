@@ -139,3 +139,31 @@ function(umf_install target)
     endif()
     add_dependencies(umf_shipped ${target})
 endfunction()
+
+# umf_add_fuzzer(<name> SOURCES <source>... [LIBRARIES <library>...] [ARGS <libFuzzer option>...])
+# A libFuzzer program on the static library, with src/ on the include path. The fuzz preset builds
+# it as part of the target `fuzzers`, and runs it for UMF_FUZZ_SECONDS as an isolated test with the
+# label `fuzz`. Other Linux builds only list its sources, for the linters.
+function(umf_add_fuzzer name)
+    umf_parse_test_arguments("" "" "SOURCES;LIBRARIES;ARGS" ${ARGN} ISOLATED)
+    if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+        return()
+    elseif(NOT UMF_SANITIZER MATCHES "fuzzer")
+        add_library(${name} OBJECT EXCLUDE_FROM_ALL ${arg_SOURCES})
+    else()
+        add_executable(${name} ${arg_SOURCES})
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+        if(NOT TARGET fuzzers)
+            add_custom_target(fuzzers)
+        endif()
+        add_dependencies(fuzzers ${name})
+        set(UMF_FUZZ_SECONDS 8 CACHE STRING "How long each fuzzer runs")
+        set(UMF_FUZZ_SEED 1 CACHE STRING "The fuzzers' random seed; 0 draws one")
+        math(EXPR arg_TIMEOUT "${arg_TIMEOUT} + ${UMF_FUZZ_SECONDS}")
+        list(APPEND arg_LABELS fuzz)
+        umf_register_test(${name} $<TARGET_FILE:${name}> -max_total_time=${UMF_FUZZ_SECONDS}
+            -seed=${UMF_FUZZ_SEED} -timeout=30 -artifact_prefix=${PROJECT_BINARY_DIR}/${name}-
+            ${arg_ARGS})
+    endif()
+    target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} umf_internals Threads::Threads)
+endfunction()
