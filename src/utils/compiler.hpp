@@ -1,0 +1,76 @@
+// Every compiler-specific construct that the library uses.
+#pragma once
+
+#include <cstddef>
+
+#if defined(_MSC_VER) && !defined(__clang__)
+#include <intrin.h>
+#define UMF_INLINE __forceinline
+#define UMF_NOINLINE __declspec(noinline)
+#define UMF_COLD __declspec(noinline)
+#define UMF_PRINTF(format_index)
+#define UMF_FAST_TLS thread_local
+#define UMF_HIDDEN
+#define UMF_AT_LOAD(function) static const bool function##_ran = (function(), true);
+#else
+#define UMF_INLINE inline __attribute__((always_inline))
+#define UMF_NOINLINE __attribute__((noinline))
+#define UMF_COLD __attribute__((noinline, cold))
+#define UMF_AT_LOAD(function)                                                                      \
+    __attribute__((constructor)) static void function##_at_load() {                                \
+        function();                                                                                \
+    }
+#if defined(_WIN32)
+#define UMF_PRINTF(format_index)                                                                   \
+    __attribute__((format(gnu_printf, format_index, (format_index) + 1)))
+#define UMF_FAST_TLS thread_local
+#define UMF_HIDDEN
+#else
+#define UMF_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define UMF_FAST_TLS __thread __attribute__((tls_model("initial-exec")))
+// On a global that a fast path reads: it is then addressed directly, not through the GOT.
+#define UMF_HIDDEN __attribute__((visibility("hidden")))
+#endif
+#endif
+
+#define UMF_CALLER_NAME __builtin_FUNCTION()
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define UMF_BUILT_WITH_ASAN
+#endif
+#elif defined(__SANITIZE_ADDRESS__)
+#define UMF_BUILT_WITH_ASAN
+#endif
+
+#ifdef UMF_BUILT_WITH_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
+namespace umf {
+
+inline constexpr std::size_t kCacheLine = 64;
+
+UMF_INLINE void cpu_relax() {
+#if defined(_MSC_VER) && !defined(__clang__)
+    _mm_pause();
+#elif defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+// Lets a sanitizer build of the library catch misuse of its own bookkeeping memory.
+inline void set_metadata_usable([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t size,
+                                [[maybe_unused]] bool usable) {
+#ifdef UMF_BUILT_WITH_ASAN
+    if (usable) {
+        ASAN_UNPOISON_MEMORY_REGION(memory, size);
+    } else {
+        ASAN_POISON_MEMORY_REGION(memory, size);
+    }
+#endif
+}
+
+} // namespace umf

@@ -1,0 +1,39 @@
+// The process-wide log. Each line is one unbuffered write, so lines never interleave or linger.
+#pragma once
+
+#include "utils/result.hpp"
+#include "utils/text.hpp"
+
+#include <atomic>
+
+namespace umf::log {
+
+enum class Level : int { Debug, Info, Warning, Error, Fatal };
+
+struct Settings {
+    std::atomic<Level> level{Level::Error};
+    std::atomic<Level> flush_level{Level::Error};
+    std::atomic<bool> timestamp{false};
+    std::atomic<bool> pid{false};
+};
+
+Settings& settings();
+
+// "stdout", "stderr", or the path of a file to append to.
+umf_result_t set_output(const char* destination);
+Text<255> output_name();
+
+// Returns to the defaults, then applies the value of UMF_LOG, which may be NULL.
+void configure(const char* items);
+
+struct Site {
+    Site(Level severity, const char* caller = UMF_CALLER_NAME)
+        : level(severity), function(caller) {}
+    Level level;
+    const char* function;
+};
+
+bool enabled(Level level);
+UMF_PRINTF(2) void write(Site site, const char* format, ...);
+
+} // namespace umf::log

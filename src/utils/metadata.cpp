@@ -1,0 +1,95 @@
+#include "utils/metadata.hpp"
+
+#include "utils/mutex.hpp"
+#include "utils/os/memory.hpp"
+#include "utils/range.hpp"
+
+#include <bit>
+
+namespace umf::metadata {
+namespace {
+
+// Sizes go in steps of 16 bytes up to kLargestFine, and in steps of a cache line above.
+constexpr size_t kFineStep = 16;
+constexpr size_t kLargestFine = kKiB;
+constexpr size_t kClassCount =
+    kLargestFine / kFineStep + (kLargestPooled - kLargestFine) / kCacheLine + 1;
+constexpr size_t kChunkSize = kMiB;
+
+struct FreeBlock {
+    FreeBlock* next;
+};
+
+struct SizeClass {
+    Mutex mutex;
+    FreeBlock* free = nullptr;
+};
+
+constinit SizeClass classes[kClassCount];
+constinit Mutex chunk_mutex;
+constinit Range unused;
+
+size_t rounded_size(size_t size) {
+    return round_up(std::max(size, kFineStep), size <= kLargestFine ? kFineStep : kCacheLine);
+}
+
+SizeClass& class_for(size_t rounded) {
+    return classes[rounded <= kLargestFine
+                       ? rounded / kFineStep
+                       : kLargestFine / kFineStep + (rounded - kLargestFine) / kCacheLine];
+}
+
+void* map(size_t size) {
+    return os::map_private(size, 0, os::kReadWrite).value_or(nullptr);
+}
+
+void* carve(size_t rounded) {
+    const Lock lock(chunk_mutex);
+    size_t padding = rounded % kCacheLine == 0 ? -unused.base % kCacheLine : 0;
+    if (padding + rounded > unused.size) {
+        void* chunk = map(kChunkSize);
+        if (chunk == nullptr) {
+            return nullptr;
+        }
+        unused = {address_of(chunk), kChunkSize};
+        padding = 0;
+    }
+    const uintptr_t block = unused.base + padding;
+    unused = {block + rounded, unused.size - padding - rounded};
+    return pointer_to(block);
+}
+
+} // namespace
+
+void* allocate(size_t size) {
+    if (size > kLargestPooled) {
+        return map(size);
+    }
+    const size_t rounded = rounded_size(size);
+    SizeClass& size_class = class_for(rounded);
+    const Lock lock(size_class.mutex);
+    FreeBlock* block = size_class.free;
+    if (block == nullptr) {
+        return carve(rounded);
+    }
+    set_metadata_usable(block, rounded, true);
+    size_class.free = block->next;
+    return block;
+}
+
+void release(void* memory, size_t size) {
+    if (memory == nullptr) {
+        return;
+    }
+    if (size > kLargestPooled) {
+        report_cleanup(os::unmap(memory, size));
+        return;
+    }
+    const size_t rounded = rounded_size(size);
+    SizeClass& size_class = class_for(rounded);
+    const Lock lock(size_class.mutex);
+    size_class.free = new (memory) FreeBlock{size_class.free};
+    set_metadata_usable(memory, rounded, false);
+}
+
+} // namespace umf::metadata

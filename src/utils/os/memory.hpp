@@ -1,0 +1,77 @@
+// Virtual memory. After a failure, last_error() holds the system's code.
+#pragma once
+
+#include "utils/os/handle.hpp"
+#include "utils/range.hpp"
+
+#include <umf/memory_provider.h>
+
+namespace umf::os {
+
+// A set of UMF_PROTECTION_* bits.
+using Protection = unsigned;
+inline constexpr Protection kReadWrite = UMF_PROTECTION_READ | UMF_PROTECTION_WRITE;
+inline constexpr Protection kAllProtectionBits = 0xF;
+
+size_t page_size();
+
+// Offsets of mappings into an object are multiples of this.
+size_t view_granularity();
+
+// Fresh zeroed pages. `alignment` is at most a page, or any multiple of one.
+Result<void*> map_private(size_t size, size_t alignment, Protection protection);
+
+struct View {
+    uint64_t offset = 0;
+    size_t size = 0;
+    size_t alignment = 0;
+    Protection protection = kReadWrite;
+    bool copy_on_write = false;
+    // Stores reach persistent memory with no further call (MAP_SYNC); fails where they wouldn't.
+    bool synchronous = false;
+};
+
+Result<void*> map_object(const Handle& object, const View& view);
+
+// Any whole pages of one or several adjacent mappings.
+umf_result_t unmap(void* address, size_t size);
+
+// The system may drop the pages' contents at any time before their next write.
+umf_result_t purge_lazily(void* address, size_t size);
+
+// Private pages read as zeros afterwards; pages of an object read as the object does.
+umf_result_t purge_now(void* address, size_t size);
+
+// Makes pages of any kind read as zeros: drops private anonymous ones, and overwrites others.
+umf_result_t zero_pages(void* address, size_t size);
+
+// Owns mapped pages.
+class Mapping {
+public:
+    constexpr Mapping() = default;
+    Mapping(void* address, size_t size) : range_{address_of(address), size} {}
+    Mapping(Mapping&& other) noexcept : range_(std::exchange(other.range_, {})) {}
+    Mapping& operator=(Mapping&& other) noexcept {
+        std::swap(range_, other.range_);
+        return *this;
+    }
+    ~Mapping() {
+        if (range_.size != 0) {
+            report_cleanup(unmap(range_.pointer(), range_.size));
+        }
+    }
+
+    static Result<Mapping> of(const Handle& object, const View& view) {
+        auto address = map_object(object, view);
+        UMF_TRY(address);
+        return Mapping(*address, view.size);
+    }
+
+    void* address() const { return range_.pointer(); }
+    void* release() { return std::exchange(range_, {}).pointer(); }
+
+private:
+    Range range_;
+};
+
+} // namespace umf::os

@@ -1,0 +1,76 @@
+// Objects that several processes can map. After a failure, last_error() holds the system's code.
+#pragma once
+
+#include "utils/os/handle.hpp"
+#include "utils/range.hpp"
+#include "utils/text.hpp"
+
+namespace umf::os {
+
+// `label` shows in the system's listings. The object is empty and can grow.
+Result<Handle> create_anonymous_object(const char* label);
+
+// Memory hidden from the kernel (memfd_secret). Its size is fixed, and its pages can't be dropped.
+Result<Handle> create_secret_object(uint64_t size);
+
+// Sparse, and no process can change its size, so no peer can make a mapping of it fault.
+Result<Handle> create_fixed_object(const char* label, uint64_t size);
+
+Result<uint64_t> object_size(const Handle& object);
+umf_result_t resize_object(const Handle& object, uint64_t size);
+
+// Sets storage aside, so that using the range can't fail later.
+umf_result_t reserve_storage(const Handle& object, Range range);
+
+// Gives storage back; the range then reads as zeros.
+umf_result_t discard_storage(const Handle& object, Range range);
+
+// Writes zeros, whatever the protection of the mappings; storage stays reserved.
+umf_result_t write_zeros(const Handle& object, Range range);
+
+inline constexpr size_t kLongestObjectName = 253;
+using ObjectName = Text<kLongestObjectName>;
+
+// The right to a name for shared memory. While this lives, or its process does, nobody using this
+// library takes the name over; a name that a dead process left behind is taken over.
+class NameClaim : Pinned {
+public:
+    // The first bytes of an object that can be named mark it as this library's.
+    static uint64_t reserved_prefix();
+
+    // Makes an object with no name yet, which vanishes with its last user unless published.
+    Result<Handle> create_object();
+
+    // Gives INVALID_ARGUMENT if the name belongs to another object that is foreign or in use.
+    umf_result_t publish(const char* name);
+
+    // Removes the name, unless this is a forked child or the name is now another object's.
+    umf_result_t withdraw();
+
+    bool published() const { return !name_.empty(); }
+    ~NameClaim() { report_cleanup(withdraw()); }
+
+private:
+    UninheritedHandle lock_;
+    ObjectName name_;
+};
+
+Result<Handle> open_named_object(const char* name, bool writable);
+Result<Handle> open_existing_file(const char* path, bool writable);
+
+// A numbered place that one process at a time occupies on a shared object, and that the kernel
+// vacates when the process dies. `object_key` is a random number that stands for the object.
+class Presence : Pinned {
+public:
+    // Takes the lowest vacant place of the range.
+    Result<uint32_t> claim(const Handle& object, uint64_t object_key, Range places);
+    void leave() { place_.reset({}); }
+
+    // True also when the answer can't be had.
+    static bool occupied(const Handle& object, uint64_t object_key, uint32_t place);
+
+private:
+    UninheritedHandle place_;
+};
+
+} // namespace umf::os

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "utils/result.hpp"
+
+#include <cstdint>
+
+namespace umf {
+struct ThreadState;
+}
+
+namespace umf::os {
+
+// What thread_pointer() gives until it is set, so that fast paths need no NULL check.
+extern UMF_HIDDEN ThreadState unstarted_thread;
+extern UMF_HIDDEN constinit UMF_FAST_TLS ThreadState* current_thread;
+
+UMF_INLINE ThreadState* thread_pointer() {
+    return current_thread;
+}
+
+inline void set_thread_pointer(ThreadState* state) {
+    current_thread = state;
+}
+
+// Every call passes the same callback.
+umf_result_t call_at_thread_exit(void (*callback)(ThreadState*), ThreadState* state);
+
+// From that callback: asks to be called once more, after the other libraries' callbacks.
+bool postpone_thread_exit(ThreadState* state);
+
+umf_result_t call_around_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+// Makes every running thread of the process execute a full memory barrier. The system may
+// refuse, at first or from some moment on.
+bool process_barrier_available();
+[[nodiscard]] bool process_barrier();
+
+void yield();
+void sleep_microseconds(unsigned microseconds);
+
+} // namespace umf::os

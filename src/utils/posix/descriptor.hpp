@@ -1,0 +1,40 @@
+// What the POSIX files share.
+#pragma once
+
+#include "utils/os/handle.hpp"
+#include "utils/text.hpp"
+
+#include <cerrno>
+
+namespace umf::os {
+
+inline int descriptor(const Handle& handle) {
+    return static_cast<int>(handle.native());
+}
+
+template <class Call>
+auto retry_interrupted(Call call) {
+    auto result = call();
+    while (result == -1 && errno == EINTR) {
+        result = call();
+    }
+    return result;
+}
+
+// Records errno as the failure of `action`. Shortage of descriptors, memory or storage gives
+// OUT_OF_HOST_MEMORY and names the remedy; anything else gives `otherwise`.
+umf_result_t fail_errno(FailureSite otherwise, const char* action, const char* subject = "");
+
+// Takes the result of a call that makes a descriptor.
+Result<Handle> adopt(long result, FailureSite otherwise, const char* action,
+                     const char* subject = "");
+
+Text<63> path_of_descriptor(const Handle& handle);
+
+// Opens the same object anew. Unlike a duplicate, the result has locks of its own.
+Result<Handle> reopen(const Handle& object);
+
+// Locks that last until the last copy of that opening is closed. False if another holds one.
+Result<bool> try_lock_byte(const Handle& object, uint64_t offset);
+
+} // namespace umf::os

@@ -1,0 +1,83 @@
+#include "utils/os/system.hpp"
+#include "utils/os/thread.hpp"
+#include "utils/posix/handle_socket.hpp"
+
+#include <poll.h>
+
+namespace umf::os {
+namespace {
+
+constexpr unsigned kRetryPauseUs = 2000;
+
+umf_result_t fail_other_user() {
+    return fail(kInvalidArgument, "the exporter belongs to another user; run both as one user");
+}
+
+// An empty handle means that the exporter was too busy, and is worth asking again.
+Result<Handle> receive_reply(const Handle& connection) {
+    ReplyPacket packet;
+    if (recvmsg(descriptor(connection), &packet.message, MSG_CMSG_CLOEXEC) <= 0) {
+        return Handle();
+    }
+    const cmsghdr* header = CMSG_FIRSTHDR(&packet.message);
+    int received = -1;
+    if (header != nullptr && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS &&
+        header->cmsg_len == CMSG_LEN(sizeof received)) {
+        std::memcpy(&received, CMSG_DATA(header), sizeof received);
+    }
+    Handle handle(received);
+    if (packet.reply == Reply::OtherUser) {
+        return fail_other_user();
+    }
+    if (packet.reply != Reply::Granted) {
+        return fail(kInvalidArgument, "the exporter no longer offers this memory");
+    }
+    if (!handle) {
+        errno = (packet.message.msg_flags & MSG_CTRUNC) != 0 ? EMFILE : EPROTO;
+        return fail_errno(kUnknown, "receive a descriptor");
+    }
+    return handle;
+}
+
+Result<Handle> ask_once(uint64_t service, const HandleRequest& request, int timeout_ms) {
+    auto connection = make_service_socket();
+    UMF_TRY(connection);
+    const ServiceAddress address(service);
+    if (connect(descriptor(*connection), address.get(), address.length()) != 0) {
+        if (errno == EAGAIN) {
+            return Handle();
+        }
+        return fail_errno(kInvalidArgument,
+                          "reach the exporter: it has exited, is in another network namespace, "
+                          "or has its socket turned off");
+    }
+    // Anyone can bind a name that has fallen free, and must not be shown the secret.
+    if (!peer_is_same_user(*connection)) {
+        return fail_other_user();
+    }
+    pollfd readable{descriptor(*connection), POLLIN, 0};
+    if (send(readable.fd, &request, sizeof request, MSG_NOSIGNAL) != sizeof request ||
+        poll(&readable, 1, timeout_ms) <= 0) {
+        return Handle();
+    }
+    return receive_reply(*connection);
+}
+
+} // namespace
+
+Result<Handle> request_handle(uint64_t service, const HandleRequest& request) {
+    const uint64_t deadline = monotonic_milliseconds() + kPeerTimeoutMs;
+    for (uint64_t now = deadline - kPeerTimeoutMs; now < deadline; now = monotonic_milliseconds()) {
+        auto handle = ask_once(service, request, static_cast<int>(deadline - now));
+        if (!handle || *handle) {
+            return handle;
+        }
+        sleep_microseconds(kRetryPauseUs);
+    }
+    return fail(kOutOfResources,
+                "the exporter did not answer within %u ms: it is stopped, stuck or out of "
+                "descriptors; try again once it runs",
+                kPeerTimeoutMs);
+}
+
+} // namespace umf::os

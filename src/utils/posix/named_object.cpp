@@ -1,0 +1,114 @@
+// POSIX shared memory by name. An object is marked and locked before it gets its name, so no
+// process ever sees a live one that looks foreign or stale.
+#include "utils/fork.hpp"
+#include "utils/os/memory.hpp"
+#include "utils/os/shared_object.hpp"
+#include "utils/posix/descriptor.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace umf::os {
+namespace {
+
+constexpr const char* kFolder = "/dev/shm";
+constexpr char kMark[] = "libumf shared memory: stale unless its first byte is locked";
+
+using Path = Text<kLongestObjectName + 16>;
+
+Path path_of(const char* name) {
+    Path path;
+    path.append("%s/%s", kFolder, name);
+    return path;
+}
+
+bool names(const Path& path, const Handle& object) {
+    struct stat status {};
+    auto id = identify(object.native());
+    return id && lstat(path.c_str(), &status) == 0 && *id == ObjectId{status.st_dev, status.st_ino};
+}
+
+// Whoever unlinks a name holds the lock of the object that has it, so rivals can't both win.
+umf_result_t unlink_locked(const Path& path, const Handle& object) {
+    if (names(path, object) && unlink(path.c_str()) != 0 && errno != ENOENT) {
+        return fail_errno(kUnknown, "remove ", path.c_str());
+    }
+    return kOk;
+}
+
+umf_result_t remove_if_stale(const Path& path) {
+    const NoFork no_fork;
+    const int opened = open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (opened < 0 && errno == ENOENT) {
+        return kOk;
+    }
+    auto object = adopt(opened, kInvalidArgument, "take over the existing ", path.c_str());
+    UMF_TRY(object);
+    char mark[sizeof kMark] = {};
+    if (pread(opened, mark, sizeof mark, 0) != sizeof mark ||
+        std::memcmp(mark, kMark, sizeof mark) != 0) {
+        return fail(kInvalidArgument, "%s belongs to another program; choose another name",
+                    path.c_str());
+    }
+    auto locked = try_lock_byte(*object, 0);
+    UMF_TRY(locked);
+    if (!*locked) {
+        return fail(kInvalidArgument, "a live provider uses %s; choose another name", path.c_str());
+    }
+    return unlink_locked(path, *object);
+}
+
+} // namespace
+
+uint64_t NameClaim::reserved_prefix() {
+    return page_size();
+}
+
+Result<Handle> NameClaim::create_object() {
+    auto object = adopt(open(kFolder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), kUnknown,
+                        "create shared memory in ", kFolder);
+    UMF_TRY(object);
+    UMF_TRY(reserve_storage(*object, {0, reserved_prefix()}));
+    if (fchmod(descriptor(*object), 0600) != 0 ||
+        pwrite(descriptor(*object), kMark, sizeof kMark, 0) != sizeof kMark) {
+        return fail_errno(kUnknown, "prepare shared memory in ", kFolder);
+    }
+    const NoFork no_fork;
+    auto lock = reopen(*object);
+    UMF_TRY(lock);
+    UMF_TRY(try_lock_byte(*lock, 0));
+    lock_.reset(std::move(*lock));
+    name_ = {};
+    return object;
+}
+
+umf_result_t NameClaim::publish(const char* name) {
+    constexpr int kAttempts = 16;
+    const Path path = path_of(name);
+    const auto source = path_of_descriptor(lock_.get());
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+        if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+            name_.assign(name);
+            return kOk;
+        }
+        if (errno != EEXIST) {
+            return fail_errno(kUnknown, "create ", path.c_str());
+        }
+        UMF_TRY(remove_if_stale(path));
+    }
+    return fail(kInvalidArgument, "other processes keep taking the name %s", path.c_str());
+}
+
+umf_result_t NameClaim::withdraw() {
+    const ObjectName name = std::exchange(name_, {});
+    return name.empty() || !lock_.get() ? kOk : unlink_locked(path_of(name.c_str()), lock_.get());
+}
+
+Result<Handle> open_named_object(const char* name, bool writable) {
+    const Path path = path_of(name);
+    const int flags = (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    return adopt(open(path.c_str(), flags), kUnknown, "open ", path.c_str());
+}
+
+} // namespace umf::os

@@ -1,0 +1,106 @@
+#include "utils/os/system.hpp"
+
+#include "utils/posix/descriptor.hpp"
+
+#include <cstdlib>
+#include <ctime>
+#include <fcntl.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+// The C++ runtime would supply this, and we do not link it.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" UMF_HIDDEN __attribute__((weak)) void __cxa_pure_virtual() {
+    std::abort();
+}
+
+namespace umf::os {
+namespace {
+
+void write_all(int file, std::string_view text) {
+    while (!text.empty()) {
+        const ssize_t written =
+            retry_interrupted([&] { return write(file, text.data(), text.size()); });
+        if (written <= 0) {
+            return;
+        }
+        text.remove_prefix(static_cast<size_t>(written));
+    }
+}
+
+} // namespace
+
+uint32_t process_id() {
+    return static_cast<uint32_t>(getpid());
+}
+
+uint32_t thread_id() {
+    return static_cast<uint32_t>(gettid());
+}
+
+unsigned online_cpu_count() {
+    return static_cast<unsigned>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
+}
+
+size_t cache_line_size() {
+    const long size = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
+    return size > 0 ? static_cast<size_t>(size) : kCacheLine;
+}
+
+const char* environment(const char* name) {
+    return secure_getenv(name);
+}
+
+uint64_t monotonic_milliseconds() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return static_cast<uint64_t>(now.tv_sec) * 1000 + static_cast<uint64_t>(now.tv_nsec) / 1000000;
+}
+
+Text<31> local_time_text() {
+    const time_t now = time(nullptr);
+    tm local{};
+    char text[32] = {};
+    const size_t length =
+        localtime_r(&now, &local) ? strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &local) : 0;
+    return Text<31>({text, length});
+}
+
+Result<uint64_t> random_word() {
+    uint64_t word = 0;
+    if (retry_interrupted([&] { return getrandom(&word, sizeof word, 0); }) != sizeof word) {
+        return fail_errno(kUnknown, "get random bytes");
+    }
+    return word;
+}
+
+const int kInvalidParameterError = EINVAL;
+const int kNoMemoryError = ENOMEM;
+
+int last_error() {
+    return errno;
+}
+
+void set_last_error(int code) {
+    errno = code;
+}
+
+Text<127> error_text(int code) {
+    char buffer[128];
+    return Text<127>(strerror_r(code, buffer, sizeof buffer));
+}
+
+Result<Handle> open_for_append(const char* path) {
+    return adopt(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), kInvalidArgument,
+                 "append to ", path);
+}
+
+void write_text(const Handle& file, std::string_view text) {
+    write_all(descriptor(file), text);
+}
+
+void write_text(Stream stream, std::string_view text) {
+    write_all(stream == Stream::Output ? STDOUT_FILENO : STDERR_FILENO, text);
+}
+
+} // namespace umf::os

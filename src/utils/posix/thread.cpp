@@ -1,0 +1,98 @@
+#include "utils/os/thread.hpp"
+
+#include "utils/mutex.hpp"
+#include "utils/os/system.hpp"
+#include "utils/posix/descriptor.hpp"
+
+#include <ctime>
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace umf::os {
+
+constinit UMF_FAST_TLS ThreadState* current_thread = &unstarted_thread;
+
+namespace {
+
+enum class Support : uint8_t { Unknown, Yes, No };
+
+constinit Mutex exit_key_mutex;
+constinit pthread_key_t exit_key = 0;
+using ExitCallback = void (*)(ThreadState*);
+constinit ExitCallback exit_callback = nullptr;
+constinit std::atomic<Support> barrier_support{Support::Unknown};
+
+umf_result_t check_pthread(int error, const char* action) {
+    if (error == 0) {
+        return kOk;
+    }
+    errno = error;
+    return fail_errno(kOutOfResources, action);
+}
+
+umf_result_t create_exit_key(void (*callback)(ThreadState*)) {
+    const Lock lock(exit_key_mutex);
+    if (exit_callback == nullptr) {
+        const auto run = [](void* state) { exit_callback(static_cast<ThreadState*>(state)); };
+        UMF_TRY(check_pthread(pthread_key_create(&exit_key, run), "create a thread key"));
+        exit_callback = callback;
+    }
+    return kOk;
+}
+
+long membarrier(int command) {
+    const KeepLastError kept;
+    return syscall(SYS_membarrier, command, 0, 0);
+}
+
+} // namespace
+
+umf_result_t call_at_thread_exit(void (*callback)(ThreadState*), ThreadState* state) {
+    UMF_TRY(create_exit_key(callback));
+    return check_pthread(pthread_setspecific(exit_key, state), "watch for the thread's exit");
+}
+
+bool postpone_thread_exit(ThreadState* state) {
+    return pthread_setspecific(exit_key, state) == 0;
+}
+
+umf_result_t call_around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+    return check_pthread(pthread_atfork(before, in_parent, in_child), "watch for forks");
+}
+
+bool process_barrier_available() {
+    if (barrier_support.load(std::memory_order_relaxed) == Support::Unknown) {
+        const long commands = membarrier(MEMBARRIER_CMD_QUERY);
+        const bool offered = commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;
+        Support unknown = Support::Unknown;
+        barrier_support.compare_exchange_strong(unknown, offered ? Support::Yes : Support::No);
+    }
+    return barrier_support.load(std::memory_order_relaxed) == Support::Yes;
+}
+
+bool process_barrier() {
+    // Registering takes milliseconds in a process with threads, so it waits for the first need.
+    if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0 ||
+        (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0 &&
+         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)) {
+        return true;
+    }
+    barrier_support = Support::No;
+    return false;
+}
+
+void yield() {
+    sched_yield();
+}
+
+void sleep_microseconds(unsigned microseconds) {
+    const KeepLastError kept;
+    const timespec duration{microseconds / 1000000, microseconds % 1000000 * 1000L};
+    // The library call is a cancellation point, and a cancelled thread would keep its locks.
+    syscall(SYS_nanosleep, &duration, nullptr);
+}
+
+} // namespace umf::os

@@ -1,0 +1,55 @@
+// Arithmetic on addresses and sizes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace umf {
+
+static_assert(sizeof(void*) == 8, "only 64-bit targets are supported");
+
+inline constexpr size_t kKiB = 1024;
+inline constexpr size_t kMiB = 1024 * kKiB;
+inline constexpr size_t kGiB = 1024 * kMiB;
+
+inline uintptr_t address_of(const void* pointer) {
+    return reinterpret_cast<uintptr_t>(pointer);
+}
+
+inline void* pointer_to(uintptr_t address) {
+    return reinterpret_cast<void*>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+struct Range {
+    uintptr_t base = 0;
+    size_t size = 0;
+
+    // Wraps to 0 for a range at the very top of the address space; compare offsets, not ends.
+    constexpr uintptr_t end() const { return base + size; }
+    constexpr uintptr_t last() const { return base + size - 1; }
+    constexpr bool contains(uintptr_t address) const { return address - base < size; }
+    constexpr bool covers(Range other) const {
+        return contains(other.base) && other.size <= size - (other.base - base);
+    }
+    constexpr bool operator==(const Range&) const = default;
+    void* pointer() const { return pointer_to(base); }
+};
+
+// These take any non-zero unit, not only powers of two.
+constexpr size_t round_down(size_t value, size_t unit) {
+    return (unit & (unit - 1)) == 0 ? value & ~(unit - 1) : value - value % unit;
+}
+
+constexpr bool rounding_overflows(size_t value, size_t unit) {
+    return value > SIZE_MAX - (unit - 1);
+}
+
+constexpr size_t round_up(size_t value, size_t unit) {
+    return round_down(value + (unit - 1), unit);
+}
+
+constexpr bool is_zero_or_power_of_two(size_t value) {
+    return (value & (value - 1)) == 0;
+}
+
+} // namespace umf

@@ -1,0 +1,48 @@
+#include "utils/thread_state.hpp"
+
+#include "utils/os/system.hpp"
+
+namespace umf {
+
+constinit ThreadState os::unstarted_thread;
+
+namespace {
+
+// A thread that points here gets no new state: nothing would be left to destroy it.
+constinit ThreadState stateless_thread;
+
+void on_thread_exit(ThreadState* state) {
+    // Other libraries' exit callbacks may still call us, so let them go first where we can.
+    if (!std::exchange(state->exit_postponed, true) && os::postpone_thread_exit(state)) {
+        return;
+    }
+    os::set_thread_pointer(&stateless_thread);
+    if (state->release_caches != nullptr) {
+        state->release_caches(*state);
+    }
+    delete state;
+}
+
+UMF_COLD ThreadState* start_thread_state() {
+    const os::KeepLastError kept;
+    // Reporting a failure here, or a malloc by the system, comes straight back to this_thread().
+    os::set_thread_pointer(&stateless_thread);
+    Owned<ThreadState> state(new ThreadState);
+    if (state && os::call_at_thread_exit(on_thread_exit, state.get()) != kOk) {
+        state.reset();
+    }
+    os::set_thread_pointer(state ? state.get() : &os::unstarted_thread);
+    return state.release();
+}
+
+} // namespace
+
+ThreadState* this_thread() {
+    ThreadState* state = os::thread_pointer();
+    if (state == &os::unstarted_thread) [[unlikely]] {
+        return start_thread_state();
+    }
+    return state == &stateless_thread ? nullptr : state;
+}
+
+} // namespace umf

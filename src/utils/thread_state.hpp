@@ -1,0 +1,56 @@
+// Everything that the library keeps for each thread, behind one TLS pointer.
+#pragma once
+
+#include "utils/metadata.hpp"
+#include "utils/os/thread.hpp"
+#include "utils/text.hpp"
+
+#include <atomic>
+
+struct umf_memory_provider_t;
+
+namespace umf {
+
+namespace heap {
+struct CacheSlot;
+}
+
+using ErrorText = Text<639>;
+
+// Errors are kept per thread for each kind of built-in provider and pool.
+enum class ProviderKind : uint8_t { Os, Fixed, File, DevDax, Cuda, LevelZero, Count };
+enum class PoolKind : uint8_t { Proxy, Disjoint, Scalable, Jemalloc, Count };
+
+struct NativeError {
+    int32_t code = 0;
+    int32_t os_error = 0;
+};
+
+struct alignas(kCacheLine) ThreadState : metadata::Object {
+    // The thread caches; see heap/thread_cache.hpp.
+    std::atomic<bool> using_cache{false};
+    uint32_t cache_slot_count = 0;
+    heap::CacheSlot* cache_slots = nullptr;
+    void (*release_caches)(ThreadState&) = nullptr;
+
+    bool exit_postponed = false;
+    bool frees_keep_contents = false;
+    int polling_depth = 0;
+    unsigned failure_count = 0;
+    umf_memory_provider_t* last_failed_provider = nullptr;
+    umf_result_t allocation_errors[static_cast<size_t>(PoolKind::Count)] = {};
+    NativeError native_errors[static_cast<size_t>(ProviderKind::Count)] = {};
+    Text<255> native_text;
+    ErrorText error_text;
+};
+
+// The thread's state, or a blank one shared by all threads that have none: only its
+// `using_cache` may be written.
+UMF_INLINE ThreadState& peek_thread() {
+    return *os::thread_pointer();
+}
+
+// Makes the state on first use. NULL when out of memory, and in the last moments of a thread.
+ThreadState* this_thread();
+
+} // namespace umf
