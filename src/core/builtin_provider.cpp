@@ -1,0 +1,167 @@
+#include "core/builtin_provider.hpp"
+
+namespace umf {
+namespace {
+
+BuiltinProvider& self(void* state) {
+    return *static_cast<BuiltinProvider*>(state);
+}
+
+} // namespace
+
+BuiltinProvider* BuiltinProvider::behind(const umf_memory_provider_ops_t& ops, void* state) {
+    return ops.alloc == Members::alloc && ops.free == Members::free ? &self(state) : nullptr;
+}
+
+umf_result_t BuiltinProvider::unsupported(const char* operation) const {
+    return fail(kNotSupported, "provider \"%s\" does not support %s", name(), operation);
+}
+
+umf_result_t BuiltinProvider::purge_lazy(void* /*pointer*/, size_t /*size*/) {
+    return unsupported("lazy purging");
+}
+
+umf_result_t BuiltinProvider::purge_force(void* /*pointer*/, size_t /*size*/) {
+    return unsupported("forced purging");
+}
+
+umf_result_t BuiltinProvider::merge(void* /*lower*/, void* /*upper*/, size_t /*total*/) {
+    return unsupported("merging");
+}
+
+umf_result_t BuiltinProvider::split(void* /*pointer*/, size_t /*total*/, size_t /*first*/) {
+    return unsupported("splitting");
+}
+
+Result<size_t> BuiltinProvider::ipc_blob_size() {
+    return unsupported("IPC");
+}
+
+umf_result_t BuiltinProvider::get_ipc_blob(const void* /*pointer*/, size_t /*size*/,
+                                           void* /*blob*/) {
+    return unsupported("IPC");
+}
+
+umf_result_t BuiltinProvider::put_ipc_blob(void* /*blob*/) {
+    return unsupported("IPC");
+}
+
+Result<void*> BuiltinProvider::open_ipc_blob(void* /*blob*/) {
+    return unsupported("IPC");
+}
+
+umf_result_t BuiltinProvider::close_ipc_mapping(void* /*pointer*/, size_t /*size*/) {
+    return unsupported("IPC");
+}
+
+umf_result_t BuiltinProvider::property(const void* /*pointer*/, umf_memory_property_id_t /*id*/,
+                                       void* /*out*/) {
+    return unsupported("properties");
+}
+
+Result<size_t> BuiltinProvider::property_size(umf_memory_property_id_t /*id*/) {
+    return unsupported("properties");
+}
+
+umf_result_t BuiltinProvider::Members::finalize(void* state) {
+    const Owned<BuiltinProvider> provider(static_cast<BuiltinProvider*>(state));
+    return provider ? provider->finalize() : fail_null();
+}
+
+umf_result_t BuiltinProvider::Members::alloc(void* state, size_t size, size_t alignment,
+                                             void** out) {
+    BuiltinProvider& provider = self(state);
+    UMF_TRY(provider.alloc(size, alignment).store(out));
+    const size_t allocated = provider.allocated_bytes_.fetch_add(size) + size;
+    size_t peak = provider.peak_bytes_.load();
+    while (allocated > peak && !provider.peak_bytes_.compare_exchange_weak(peak, allocated)) {
+    }
+    return kOk;
+}
+
+umf_result_t BuiltinProvider::Members::free(void* state, void* pointer, size_t size) {
+    if (pointer == nullptr) {
+        return kOk;
+    }
+    auto freed = self(state).free(pointer, size);
+    UMF_TRY(freed);
+    self(state).allocated_bytes_.fetch_sub(*freed);
+    return kOk;
+}
+
+umf_result_t BuiltinProvider::Members::last_native_error(void* state, const char** message,
+                                                         int32_t* code) {
+    return message && code ? self(state).last_native_error(message, code) : fail_null();
+}
+
+umf_result_t BuiltinProvider::Members::recommended_page_size(void* state, size_t size,
+                                                             size_t* out) {
+    return self(state).recommended_page_size(size).store(out);
+}
+
+umf_result_t BuiltinProvider::Members::min_page_size(void* state, const void* pointer,
+                                                     size_t* out) {
+    return self(state).min_page_size(pointer).store(out);
+}
+
+umf_result_t BuiltinProvider::Members::cache_line_size(void* state, size_t* out) {
+    *out = self(state).cache_line_size();
+    return kOk;
+}
+
+umf_result_t BuiltinProvider::Members::purge_lazy(void* state, void* pointer, size_t size) {
+    return self(state).purge_lazy(pointer, size);
+}
+
+umf_result_t BuiltinProvider::Members::purge_force(void* state, void* pointer, size_t size) {
+    return self(state).purge_force(pointer, size);
+}
+
+umf_result_t BuiltinProvider::Members::merge(void* state, void* lower, void* upper, size_t total) {
+    return self(state).merge(lower, upper, total);
+}
+
+umf_result_t BuiltinProvider::Members::split(void* state, void* pointer, size_t total,
+                                             size_t first) {
+    return self(state).split(pointer, total, first);
+}
+
+umf_result_t BuiltinProvider::Members::ipc_blob_size(void* state, size_t* out) {
+    return self(state).ipc_blob_size().store(out);
+}
+
+umf_result_t BuiltinProvider::Members::get_ipc_blob(void* state, const void* pointer, size_t size,
+                                                    void* blob) {
+    return self(state).get_ipc_blob(pointer, size, blob);
+}
+
+umf_result_t BuiltinProvider::Members::put_ipc_blob(void* state, void* blob) {
+    return self(state).put_ipc_blob(blob);
+}
+
+umf_result_t BuiltinProvider::Members::open_ipc_blob(void* state, void* blob, void** out) {
+    return self(state).open_ipc_blob(blob).store(out);
+}
+
+umf_result_t BuiltinProvider::Members::close_ipc_mapping(void* state, void* pointer, size_t size) {
+    return self(state).close_ipc_mapping(pointer, size);
+}
+
+umf_result_t BuiltinProvider::Members::property(void* state, const void* pointer,
+                                                umf_memory_property_id_t id, void* out) {
+    return out != nullptr ? self(state).property(pointer, id, out) : fail_null();
+}
+
+umf_result_t BuiltinProvider::Members::property_size(void* state, umf_memory_property_id_t id,
+                                                     size_t* out) {
+    return out != nullptr ? self(state).property_size(id).store(out) : fail_null();
+}
+
+umf_result_t BuiltinProvider::Members::control(void* /*state*/, umf_ctl_query_source_t /*source*/,
+                                               const char* path, void* /*argument*/,
+                                               size_t /*size*/, umf_ctl_query_type_t /*kind*/,
+                                               va_list /*rest*/) {
+    return std::string_view(path) == "post_initialize" ? kOk : kInvalidPath;
+}
+
+} // namespace umf

@@ -1,0 +1,146 @@
+// What all built-in providers share: the ops table, the name, and statistics.
+#pragma once
+
+#include "core/params.hpp"
+#include "utils/immortal.hpp"
+#include "utils/range.hpp"
+
+#include <umf/memory_provider.h>
+
+#include <atomic>
+
+namespace umf {
+
+// Methods that are not overridden answer NOT_SUPPORTED. Outputs are never NULL.
+class BuiltinProvider : public metadata::Object, Pinned {
+public:
+    virtual ~BuiltinProvider() = default;
+
+    // `Self` has `static Result<Owned<Self>> create(const Self::Parameters&)`, and Parameters
+    // derives from Params. Only a table made `with_properties` has the two property members.
+    template <class Self>
+    static constexpr umf_memory_provider_ops_t ops(bool with_properties = false);
+
+    // NULL unless the table allocates and frees through our members.
+    static BuiltinProvider* behind(const umf_memory_provider_ops_t& ops, void* state);
+
+    // The part of the clean-up that can fail. The destructor follows.
+    virtual umf_result_t finalize() { return kOk; }
+
+    virtual Result<void*> alloc(size_t size, size_t alignment) = 0;
+
+    // Never given NULL. `size` may be 0; the result is the size that was allocated.
+    virtual Result<size_t> free(void* pointer, size_t size) = 0;
+
+    virtual umf_result_t last_native_error(const char** message, int32_t* code) = 0;
+    virtual Result<size_t> min_page_size(const void* pointer) = 0;
+    virtual Result<size_t> recommended_page_size(size_t /*size*/) { return min_page_size(nullptr); }
+    virtual size_t cache_line_size() { return kCacheLine; }
+    virtual umf_result_t purge_lazy(void* pointer, size_t size);
+    virtual umf_result_t purge_force(void* pointer, size_t size);
+    virtual umf_result_t merge(void* lower, void* upper, size_t total);
+    virtual umf_result_t split(void* pointer, size_t total, size_t first);
+    virtual Result<size_t> ipc_blob_size();
+    virtual umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob);
+    virtual umf_result_t put_ipc_blob(void* blob);
+    virtual Result<void*> open_ipc_blob(void* blob);
+    virtual umf_result_t close_ipc_mapping(void* pointer, size_t size);
+    virtual umf_result_t property(const void* pointer, umf_memory_property_id_t id, void* out);
+    virtual Result<size_t> property_size(umf_memory_property_id_t id);
+
+    // Lets calloc leave fresh pages untouched.
+    virtual bool gives_zeroed_memory() const { return false; }
+
+    // 0 if a region is exported whole. Otherwise a block is exported with only the pages of this
+    // size that it touches, and get_ipc_blob accepts any such part of an allocation.
+    virtual size_t export_granule() const { return 0; }
+
+    const char* name() const { return name_.c_str(); }
+
+protected:
+    umf_result_t unsupported(const char* operation) const;
+
+private:
+    struct Members;
+
+    template <class Self>
+    static umf_result_t initialize(const void* params, void** state) {
+        auto typed = Self::Parameters::from(params);
+        UMF_TRY(typed);
+        auto provider = Self::create(**typed);
+        UMF_TRY(provider);
+        BuiltinProvider* base = provider->release();
+        base->name_ = (*typed)->name;
+        *state = base;
+        return kOk;
+    }
+
+    template <class Self>
+    static umf_result_t get_name(void* state, const char** out) {
+        if (out == nullptr) {
+            return fail_null();
+        }
+        *out = state != nullptr ? static_cast<BuiltinProvider*>(state)->name()
+                                : Self::Parameters::kDefaultName;
+        return kOk;
+    }
+
+    Name name_;
+    std::atomic<size_t> allocated_bytes_{0};
+    std::atomic<size_t> peak_bytes_{0};
+};
+
+// The members that every built-in table has in common. Clients may call them directly.
+struct BuiltinProvider::Members {
+    static umf_result_t finalize(void* state);
+    static umf_result_t alloc(void* state, size_t size, size_t alignment, void** out);
+    static umf_result_t free(void* state, void* pointer, size_t size);
+    static umf_result_t last_native_error(void* state, const char** message, int32_t* code);
+    static umf_result_t recommended_page_size(void* state, size_t size, size_t* out);
+    static umf_result_t min_page_size(void* state, const void* pointer, size_t* out);
+    static umf_result_t cache_line_size(void* state, size_t* out);
+    static umf_result_t purge_lazy(void* state, void* pointer, size_t size);
+    static umf_result_t purge_force(void* state, void* pointer, size_t size);
+    static umf_result_t merge(void* state, void* lower, void* upper, size_t total);
+    static umf_result_t split(void* state, void* pointer, size_t total, size_t first);
+    static umf_result_t ipc_blob_size(void* state, size_t* out);
+    static umf_result_t get_ipc_blob(void* state, const void* pointer, size_t size, void* blob);
+    static umf_result_t put_ipc_blob(void* state, void* blob);
+    static umf_result_t open_ipc_blob(void* state, void* blob, void** out);
+    static umf_result_t close_ipc_mapping(void* state, void* pointer, size_t size);
+    static umf_result_t property(void* state, const void* pointer, umf_memory_property_id_t id,
+                                 void* out);
+    static umf_result_t property_size(void* state, umf_memory_property_id_t id, size_t* out);
+    static umf_result_t control(void* state, umf_ctl_query_source_t source, const char* path,
+                                void* argument, size_t size, umf_ctl_query_type_t kind,
+                                va_list rest);
+};
+
+template <class Self>
+constexpr umf_memory_provider_ops_t BuiltinProvider::ops(bool with_properties) {
+    return {.version = UMF_PROVIDER_OPS_VERSION_CURRENT,
+            .initialize = initialize<Self>,
+            .finalize = Members::finalize,
+            .alloc = Members::alloc,
+            .free = Members::free,
+            .get_last_native_error = Members::last_native_error,
+            .get_recommended_page_size = Members::recommended_page_size,
+            .get_min_page_size = Members::min_page_size,
+            .get_name = get_name<Self>,
+            .ext_purge_lazy = Members::purge_lazy,
+            .ext_purge_force = Members::purge_force,
+            .ext_allocation_merge = Members::merge,
+            .ext_allocation_split = Members::split,
+            .ext_get_ipc_handle_size = Members::ipc_blob_size,
+            .ext_get_ipc_handle = Members::get_ipc_blob,
+            .ext_put_ipc_handle = Members::put_ipc_blob,
+            .ext_open_ipc_handle = Members::open_ipc_blob,
+            .ext_close_ipc_handle = Members::close_ipc_mapping,
+            .ext_ctl = Members::control,
+            .ext_get_allocation_properties = with_properties ? Members::property : nullptr,
+            .ext_get_allocation_properties_size =
+                with_properties ? Members::property_size : nullptr,
+            .get_cache_line_size = Members::cache_line_size};
+}
+
+} // namespace umf

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "utils/metadata.hpp"
+#include "utils/text.hpp"
+
+namespace umf {
+
+// The base of each built-in's parameters. `Self` names its default in `kDefaultName`.
+template <class Self>
+struct Params : metadata::Object {
+    // Checks the untyped pointer that creation is given. NULL and other kinds are refused.
+    static Result<const Self*> from(const void* untyped) {
+        const void* kind = nullptr;
+        if (untyped != nullptr) {
+            std::memcpy(&kind, untyped, sizeof kind);
+        }
+        if (kind != &kind_tag) {
+            return fail(kInvalidArgument, "creating \"%s\" needs its own kind of params object",
+                        Self::kDefaultName);
+        }
+        return static_cast<const Self*>(untyped);
+    }
+
+    const void* kind = &kind_tag;
+    Name name{Self::kDefaultName};
+
+private:
+    static inline char kind_tag = 0;
+};
+
+} // namespace umf

@@ -1,0 +1,221 @@
+#include "core/provider.hpp"
+
+#include "core/builtin_provider.hpp"
+#include "core/parking.hpp"
+#include "utils/log.hpp"
+#include "utils/thread_state.hpp"
+
+#include <cstddef>
+#include <cstring>
+#include <initializer_list>
+
+namespace umf {
+namespace {
+
+using Ops = umf_memory_provider_ops_t;
+
+umf_result_t default_cache_line_size(void* /*state*/, size_t* out) {
+    *out = kCacheLine;
+    return kOk;
+}
+
+bool all_or_none(std::initializer_list<bool> present) {
+    return std::equal(present.begin() + 1, present.end(), present.begin());
+}
+
+// An older table is shorter, and nothing past its end may be read.
+Result<Ops> upgrade(const Ops& given) {
+    Ops ops{};
+    ops.get_cache_line_size = default_cache_line_size;
+    if (given.version == UMF_PROVIDER_OPS_VERSION_CURRENT) {
+        ops = given;
+    } else if (UMF_MINOR_VERSION(given.version) == 1) {
+        std::memcpy(&ops, &given, offsetof(Ops, get_cache_line_size));
+    } else if (UMF_MINOR_VERSION(given.version) == 0) {
+        std::memcpy(&ops, &given, offsetof(Ops, ext_get_allocation_properties));
+    } else {
+        return fail(kNotSupported, "provider ops version %#x is newer than this library",
+                    given.version);
+    }
+    if (!ops.initialize || !ops.finalize || !ops.alloc || !ops.free || !ops.get_last_native_error ||
+        !ops.get_recommended_page_size || !ops.get_min_page_size || !ops.get_name ||
+        !ops.get_cache_line_size) {
+        return fail(kInvalidArgument, "the provider's ops table lacks a required member");
+    }
+    if (!all_or_none({!ops.ext_allocation_merge, !ops.ext_allocation_split}) ||
+        !all_or_none({!ops.ext_get_ipc_handle_size, !ops.ext_get_ipc_handle,
+                      !ops.ext_put_ipc_handle, !ops.ext_open_ipc_handle,
+                      !ops.ext_close_ipc_handle}) ||
+        !all_or_none(
+            {!ops.ext_get_allocation_properties, !ops.ext_get_allocation_properties_size})) {
+        return fail(kInvalidArgument, "the provider's ops table must have all or none of each "
+                                      "group: split and merge, the IPC members, the properties");
+    }
+    return ops;
+}
+
+} // namespace
+
+umf_result_t send_post_initialize(decltype(Ops::ext_ctl) control, void* state, ...) {
+    if (control == nullptr) {
+        return kOk;
+    }
+    va_list none;
+    va_start(none, state);
+    const umf_result_t result = control(state, CTL_QUERY_PROGRAMMATIC, "post_initialize", nullptr,
+                                        0, CTL_QUERY_RUNNABLE, none);
+    va_end(none);
+    return result == kInvalidPath ? kOk : result;
+}
+
+Provider::Provider(const Ops& ops, void* state, Provider* real)
+    : ops_(ops), state_(state), real_(real != nullptr ? real->real_ : this) {}
+
+Result<Provider*> Provider::create(const Ops& ops, const void* params) {
+    auto current = upgrade(ops);
+    UMF_TRY(current);
+    auto provider = make<Provider>(*current, nullptr);
+    UMF_TRY(provider);
+    const unsigned failures = failure_count();
+    umf_result_t result = current->initialize(params, &(*provider)->state_);
+    if (result == kOk) {
+        result = (*provider)->start(UMF_MINOR_VERSION(ops.version) != 0);
+        if (result == kOk) {
+            return provider->release();
+        }
+        report_cleanup(current->finalize((*provider)->state_));
+    }
+    return explain(result, failures, "the provider");
+}
+
+umf_result_t Provider::start(bool with_post_initialize) {
+    const char* own_name = nullptr;
+    UMF_TRY(ops_.get_name(state_, &own_name));
+    if (with_post_initialize) {
+        UMF_TRY(send_post_initialize(ops_.ext_ctl, state_));
+    }
+    log::write(log::Level::Info, "created provider %p, named %s", static_cast<void*>(this),
+               own_name != nullptr ? own_name : "");
+    return kOk;
+}
+
+umf_result_t Provider::destroy() {
+    const Owned<Provider> self(this);
+    parking::finish(*this);
+    const unsigned failures = failure_count();
+    const umf_result_t result = ops_.finalize(state_);
+    return result == kOk ? kOk : explain(result, failures, "the provider");
+}
+
+template <class... Parameters, class... Arguments>
+umf_result_t Provider::call(const char* what, umf_result_t (*member)(void*, Parameters...),
+                            Arguments... arguments) {
+    const unsigned failures = failure_count();
+    const umf_result_t result = member != nullptr ? member(state_, arguments...) : kNotSupported;
+    if (result == kOk) [[likely]] {
+        return kOk;
+    }
+    if (ThreadState* thread = this_thread()) {
+        thread->last_failed_provider = real_;
+    }
+    return explain({result, what}, failures, "the provider");
+}
+
+umf_result_t Provider::alloc(size_t size, size_t alignment, void** out) {
+    return call("alloc", ops_.alloc, size, alignment, out);
+}
+
+umf_result_t Provider::free(void* pointer, size_t size) {
+    return call("free", ops_.free, pointer, size);
+}
+
+umf_result_t Provider::last_native_error(const char** message, int32_t* code) {
+    return ops_.get_last_native_error(state_, message, code);
+}
+
+umf_result_t Provider::recommended_page_size(size_t size, size_t* out) {
+    return call("get_recommended_page_size", ops_.get_recommended_page_size, size, out);
+}
+
+umf_result_t Provider::min_page_size(const void* pointer, size_t* out) {
+    return call("get_min_page_size", ops_.get_min_page_size, pointer, out);
+}
+
+umf_result_t Provider::cache_line_size(size_t* out) {
+    return call("get_cache_line_size", ops_.get_cache_line_size, out);
+}
+
+umf_result_t Provider::name(const char** out) {
+    return call("get_name", ops_.get_name, out);
+}
+
+umf_result_t Provider::purge_lazy(void* pointer, size_t size) {
+    return call("purge_lazy", ops_.ext_purge_lazy, pointer, size);
+}
+
+umf_result_t Provider::purge_force(void* pointer, size_t size) {
+    return call("purge_force", ops_.ext_purge_force, pointer, size);
+}
+
+umf_result_t Provider::merge(void* lower, void* upper, size_t total) {
+    return call("allocation_merge", ops_.ext_allocation_merge, lower, upper, total);
+}
+
+umf_result_t Provider::split(void* pointer, size_t total, size_t first) {
+    return call("allocation_split", ops_.ext_allocation_split, pointer, total, first);
+}
+
+umf_result_t Provider::ipc_blob_size(size_t* out) {
+    return call("get_ipc_handle_size", ops_.ext_get_ipc_handle_size, out);
+}
+
+umf_result_t Provider::get_ipc_blob(const void* pointer, size_t size, void* blob) {
+    return call("get_ipc_handle", ops_.ext_get_ipc_handle, pointer, size, blob);
+}
+
+umf_result_t Provider::put_ipc_blob(void* blob) {
+    return call("put_ipc_handle", ops_.ext_put_ipc_handle, blob);
+}
+
+umf_result_t Provider::open_ipc_blob(void* blob, void** out) {
+    return call("open_ipc_handle", ops_.ext_open_ipc_handle, blob, out);
+}
+
+umf_result_t Provider::close_ipc_mapping(void* pointer, size_t size) {
+    return call("close_ipc_handle", ops_.ext_close_ipc_handle, pointer, size);
+}
+
+umf_result_t Provider::property(const void* pointer, umf_memory_property_id_t id, void* out) {
+    return call("get_allocation_properties", ops_.ext_get_allocation_properties, pointer, id, out);
+}
+
+umf_result_t Provider::property_size(umf_memory_property_id_t id, size_t* out) {
+    return call("get_allocation_properties_size", ops_.ext_get_allocation_properties_size, id, out);
+}
+
+umf_result_t Provider::control(umf_ctl_query_source_t source, const char* path, void* argument,
+                               size_t size, umf_ctl_query_type_t kind, va_list rest) {
+    if (ops_.ext_ctl == nullptr) {
+        return fail(kInvalidPath, "the provider has no control paths");
+    }
+    return ops_.ext_ctl(state_, source, path, argument, size, kind, rest);
+}
+
+umf_usm_memory_type_t Provider::pointer_type(const void* pointer) {
+    umf_usm_memory_type_t type = UMF_MEMORY_TYPE_UNKNOWN;
+    if (const auto member = real_->ops_.ext_get_allocation_properties) {
+        member(real_->state_, pointer, UMF_MEMORY_PROPERTY_POINTER_TYPE, &type);
+    }
+    return type;
+}
+
+size_t Provider::min_page_size_or_zero() {
+    size_t page = 0;
+    return real_->ops_.get_min_page_size(real_->state_, nullptr, &page) == kOk ? page : 0;
+}
+
+BuiltinProvider* Provider::builtin() const {
+    return BuiltinProvider::behind(real_->ops_, real_->state_);
+}
+
+} // namespace umf

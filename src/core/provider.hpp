@@ -1,0 +1,81 @@
+#pragma once
+
+#include "utils/immortal.hpp"
+#include "utils/metadata.hpp"
+
+#include <umf/memory_provider_gpu.h>
+
+#include <cstdarg>
+
+struct umf_memory_provider_t {};
+
+namespace umf {
+
+class BuiltinProvider;
+
+// An ops table of any version with its state. Each method makes one call to the member of the
+// same meaning, and checks no argument.
+class Provider : public umf_memory_provider_t, public metadata::Object, Pinned {
+public:
+    static Result<Provider*> create(const umf_memory_provider_ops_t& ops, const void* params);
+
+    // Deletes the object, whatever the result.
+    umf_result_t destroy();
+
+    // `real`, if given, is the provider that this one stands in for.
+    Provider(const umf_memory_provider_ops_t& ops, void* state, Provider* real = nullptr);
+
+    static Provider* from(umf_memory_provider_handle_t handle) {
+        return static_cast<Provider*>(handle);
+    }
+
+    umf_result_t alloc(size_t size, size_t alignment, void** out);
+    umf_result_t free(void* pointer, size_t size);
+    umf_result_t last_native_error(const char** message, int32_t* code);
+    umf_result_t recommended_page_size(size_t size, size_t* out);
+    umf_result_t min_page_size(const void* pointer, size_t* out);
+    umf_result_t cache_line_size(size_t* out);
+    umf_result_t name(const char** out);
+    umf_result_t purge_lazy(void* pointer, size_t size);
+    umf_result_t purge_force(void* pointer, size_t size);
+    umf_result_t merge(void* lower, void* upper, size_t total);
+    umf_result_t split(void* pointer, size_t total, size_t first);
+    umf_result_t ipc_blob_size(size_t* out);
+    umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob);
+    umf_result_t put_ipc_blob(void* blob);
+    umf_result_t open_ipc_blob(void* blob, void** out);
+    umf_result_t close_ipc_mapping(void* pointer, size_t size);
+    umf_result_t property(const void* pointer, umf_memory_property_id_t id, void* out);
+    umf_result_t property_size(umf_memory_property_id_t id, size_t* out);
+    umf_result_t control(umf_ctl_query_source_t source, const char* path, void* argument,
+                         size_t size, umf_ctl_query_type_t kind, va_list rest);
+
+    // Probes by the library itself: a refusal is no failure, and leaves no trace.
+    umf_usm_memory_type_t pointer_type(const void* pointer);
+    size_t min_page_size_or_zero();
+
+    bool has_split_and_merge() const { return real_->ops_.ext_allocation_split != nullptr; }
+
+    // The provider behind any stand-ins; else this one.
+    Provider& real() const { return *real_; }
+
+    // NULL for a client's provider, even one that wraps ours.
+    BuiltinProvider* builtin() const;
+
+private:
+    template <class... Parameters, class... Arguments>
+    umf_result_t call(const char* what, umf_result_t (*member)(void*, Parameters...),
+                      Arguments... arguments);
+    umf_result_t start(bool with_post_initialize);
+
+    umf_memory_provider_ops_t ops_;
+    void* state_;
+    Provider* real_;
+};
+
+// Tells a new provider or pool that its defaults are in. A table with no control member, or one
+// that doesn't know the path, has nothing to do.
+umf_result_t send_post_initialize(decltype(umf_memory_provider_ops_t::ext_ctl) control, void* state,
+                                  ...);
+
+} // namespace umf
