@@ -1,0 +1,320 @@
+#include "heap/arena.hpp"
+
+#include "utils/os/system.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace umf::heap {
+namespace {
+
+// Sizes are rounded to this, so that the next block is as well aligned as a GPU wants it.
+constexpr size_t kBlockGranule = 256;
+constexpr size_t kLeastAlignment = 16;
+
+size_t alignment_of(uintptr_t address) {
+    return address & (~address + 1);
+}
+
+// A piece that is taken but not a block, such as a slab, has the status Free.
+BlockStatus status_of(const Piece& piece) {
+    return piece.free ? BlockStatus::Free : static_cast<BlockStatus>(piece.tag);
+}
+
+void set_status(Piece& piece, BlockStatus status) {
+    piece.tag = static_cast<uint8_t>(status);
+}
+
+} // namespace
+
+Arena::Arena(Provider& provider, const ArenaSpec& spec)
+    : provider_(provider), spec_(spec), split_unit_(provider.min_page_size_or_zero()),
+      provider_alignment_(std::max(alignment_of(split_unit_), kSlabAlignment)) {
+    if (!provider.has_split_and_merge()) {
+        split_unit_ = 0;
+    }
+}
+
+void Arena::try_to_join(Extent* lower, Extent* upper) {
+    if (split_unit_ == 0 || lower == nullptr || upper == nullptr ||
+        lower->range.end() != upper->range.base) {
+        return;
+    }
+    const umf_result_t result = provider_.merge(lower->range.pointer(), upper->range.pointer(),
+                                                lower->range.size + upper->range.size);
+    if (result == kOk) {
+        ranges_.join_extents(*ranges_.containing(upper->range.base));
+        lower->range.size += upper->range.size;
+        extents_.remove(*upper);
+        delete upper;
+    } else if (result == kNotSupported) {
+        split_unit_ = 0;
+    }
+}
+
+umf_result_t Arena::add_extent(Range range) {
+    auto made = make<Extent>();
+    UMF_TRY(made);
+    UMF_TRY(ranges_.add_extent(range));
+    Extent* extent = made->release();
+    extent->range = range;
+    extents_.insert(*extent);
+    try_to_join(extent, AddressTree<Extent>::next(*extent));
+    try_to_join(AddressTree<Extent>::previous(*extent), extent);
+    return kOk;
+}
+
+Result<Range> Arena::grow(size_t least, size_t extra) {
+    if (spec_.granularity > kLargestRequest) {
+        return fail(kOutOfMemory, "a granularity of %zu is more than any memory",
+                    spec_.granularity);
+    }
+    const size_t needed = round_up(least, spec_.granularity);
+    size_t size = needed + round_down(extra, spec_.granularity);
+    void* memory = nullptr;
+    {
+        const Unlock unlocked(mutex_);
+        if (size == needed || provider_.alloc(size, 0, &memory) != kOk) {
+            size = needed;
+            UMF_TRY(provider_.alloc(size, 0, &memory));
+        }
+    }
+    if (memory == nullptr) {
+        return fail(kOutOfMemory, "the provider gave NULL for %zu bytes", size);
+    }
+    const Range range{address_of(memory), size};
+    provider_alignment_ = std::min(provider_alignment_, alignment_of(range.base));
+    if (const umf_result_t added = add_extent(range); added != kOk) {
+        const Unlock unlocked(mutex_);
+        report_cleanup(provider_.free(memory, size));
+        return added;
+    }
+    policy_.note_growth(size);
+    return range;
+}
+
+Result<Piece*> Arena::take(size_t size, size_t alignment, bool may_overshoot, Range& fresh) {
+    while (true) {
+        auto piece = ranges_.take(size, alignment);
+        if (!piece || *piece != nullptr) {
+            policy_.note_taken(holding());
+            return piece;
+        }
+        // If the new memory is worse aligned than any before, the next round asks for more.
+        const size_t least = size + alignment - std::min(alignment, provider_alignment_);
+        const auto plan = policy_.plan_growth(holding(), least);
+        if (plan.shed != 0 && !spec_.keep_all) {
+            report_cleanup(release_free(plan.shed, spec_.granularity).code());
+        }
+        UMF_TRY(grow(least, may_overshoot ? plan.extra : 0).store(&fresh));
+    }
+}
+
+Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
+    if (size > kLargestRequest || alignment > kLargestRequest) {
+        return fail(kOutOfMemory, "%zu bytes aligned to %zu are more than any memory", size,
+                    alignment);
+    }
+    size = round_up(size, std::clamp(alignment, kBlockGranule, kSlabAlignment));
+    Allocation allocation;
+    const Lock lock(mutex_);
+    auto piece = take(size, std::max(alignment, kLeastAlignment), size > spec_.granularity / 32,
+                      allocation.fresh);
+    UMF_TRY(piece);
+    set_status(**piece, BlockStatus::Live);
+    ++block_count_;
+    block_bytes_ += size;
+    allocation.range = (*piece)->range;
+    return allocation;
+}
+
+Result<uintptr_t> Arena::acquire_slab(size_t size) {
+    Range fresh;
+    const Lock lock(mutex_);
+    auto piece = take(size, kSlabAlignment, false, fresh);
+    UMF_TRY(piece);
+    return (*piece)->range.base;
+}
+
+void Arena::give_back(Piece& piece) {
+    ranges_.give_back(piece);
+    if (spec_.keep_all || !spec_.release_idle || !policy_.may_have_idle(holding())) {
+        return;
+    }
+    if (const size_t idle = policy_.idle_bytes(holding(), os::monotonic_milliseconds())) {
+        const os::KeepLastError kept;
+        // Leaving small pieces alone keeps the provider's allocations few.
+        auto released = release_free(idle, spec_.granularity / 2);
+        report_cleanup(released.code());
+        policy_.note_released(holding(), released.value_or(0));
+    }
+}
+
+void Arena::release_slab(Range memory) {
+    const Lock lock(mutex_);
+    give_back(*ranges_.taken_at(memory.base));
+}
+
+umf_result_t Arena::release(const Block& block) {
+    const Lock lock(mutex_);
+    --block_count_;
+    block_bytes_ -= block.range.size;
+    give_back(*static_cast<Piece*>(block.record));
+    return kOk;
+}
+
+bool Arena::resize_in_place(const Block& block, size_t size) {
+    const Lock lock(mutex_);
+    Piece& piece = *static_cast<Piece*>(block.record);
+    if (size > kLargestRequest || !ranges_.resize_in_place(piece, round_up(size, kBlockGranule))) {
+        return false;
+    }
+    block_bytes_ += piece.range.size - block.range.size;
+    policy_.note_taken(holding());
+    return true;
+}
+
+// Gives the upper part.
+Result<Arena::Extent*> Arena::split_extent(Extent& extent, Piece& first_of_upper) {
+    auto upper = make<Extent>();
+    UMF_TRY(upper);
+    const size_t lower_size = first_of_upper.range.base - extent.range.base;
+    const umf_result_t result =
+        provider_.split(extent.range.pointer(), extent.range.size, lower_size);
+    split_unit_ = result == kNotSupported ? 0 : split_unit_;
+    UMF_TRY(result);
+    (*upper)->range = {first_of_upper.range.base, extent.range.size - lower_size};
+    extent.range.size = lower_size;
+    first_of_upper.starts_extent = true;
+    extents_.insert_after(&extent, **upper);
+    return upper->release();
+}
+
+// Whole pages of a free piece, from its end, and no more than it takes to reach `wanted`.
+Range Arena::releasable_part(const Piece& piece, size_t wanted) const {
+    const bool ends_extent = RangeAllocator::ends_extent(piece);
+    if (split_unit_ == 0) {
+        return piece.starts_extent && ends_extent ? piece.range : Range{};
+    }
+    const Range range = piece.range;
+    const uintptr_t first = piece.starts_extent ? range.base : round_up(range.base, split_unit_);
+    const uintptr_t end = ends_extent ? range.end() : round_down(range.end(), split_unit_);
+    if (first >= end) {
+        return {};
+    }
+    const bool leaves_little = wanted >= end - first || end - first - wanted < spec_.granularity;
+    const uintptr_t start =
+        leaves_little ? first : std::max(first, round_down(end - wanted, split_unit_));
+    return {start, end - start};
+}
+
+// Makes part of a free piece an extent of its own, and takes it. If the provider refuses, the part
+// stays taken all the same, and is not a whole extent.
+Piece* Arena::isolate(Piece& piece, Range part) {
+    Piece* taken = ranges_.take_part(piece, part).value_or(nullptr);
+    Extent* extent = extents_.containing(part.base);
+    if (taken != nullptr && !taken->starts_extent) {
+        extent = split_extent(*extent, *taken).value_or(nullptr);
+    }
+    if (taken != nullptr && extent != nullptr && !RangeAllocator::ends_extent(*taken)) {
+        static_cast<void>(split_extent(*extent, *taken->in_order.next));
+    }
+    return taken;
+}
+
+Result<size_t> Arena::release_free(size_t wanted, size_t smallest_piece) {
+    List<Piece, &Piece::in_bin> refused;
+    AddressTree<Extent> leaving;
+    size_t released = 0;
+    for (Piece* piece = ranges_.next_smaller_free(nullptr);
+         piece != nullptr && released < wanted && piece->range.size >= smallest_piece;) {
+        // What is left of this piece lands in a bin that is still to come, or in one that is past.
+        Piece* next = ranges_.next_smaller_free(piece);
+        const Range part = releasable_part(*piece, wanted - released);
+        if (Piece* taken = part.size != 0 ? isolate(*piece, part) : nullptr) {
+            Extent& extent = *extents_.containing(part.base);
+            if (extent.range == part) {
+                ranges_.remove_extent(*taken);
+                extents_.remove(extent);
+                leaving.insert(extent);
+                released += part.size;
+            } else {
+                refused.push_back(*taken);
+            }
+        }
+        piece = next;
+    }
+    while (Piece* piece = refused.pop_front()) {
+        ranges_.give_back(*piece);
+    }
+    umf_result_t result = kOk;
+    for (const Extent& extent : leaving) {
+        umf_result_t freed = kOk;
+        {
+            const Unlock unlocked(mutex_);
+            freed = provider_.free(extent.range.pointer(), extent.range.size);
+        }
+        if (freed != kOk) {
+            keep_first_failure(result, freed);
+            report_cleanup(add_extent(extent.range));
+        }
+    }
+    leaving.delete_all();
+    UMF_TRY(result);
+    return released;
+}
+
+Result<size_t> Arena::trim(size_t keep) {
+    const Lock lock(mutex_);
+    return release_free(ranges_.free_bytes() - std::min(keep, ranges_.free_bytes()), 0);
+}
+
+Result<Block> Arena::access(uintptr_t address, Access access) {
+    const Lock lock(mutex_);
+    Piece* piece = ranges_.containing(address);
+    if (piece == nullptr) {
+        return fail_not_live(address, access);
+    }
+    const Block block{piece->range, piece, false, status_of(*piece)};
+    auto next = status_after(block, address, access);
+    UMF_TRY(next);
+    set_status(*piece, *next);
+    return block;
+}
+
+void Arena::restore(const Block& block) {
+    const Lock lock(mutex_);
+    set_status(*static_cast<Piece*>(block.record), block.status);
+}
+
+PoolUsage Arena::usage() {
+    const Lock lock(mutex_);
+    return {.live_blocks = block_count_,
+            .live_bytes = block_bytes_,
+            .reserved_bytes = ranges_.total_bytes()};
+}
+
+void Arena::for_each_live_block(FunctionRef<void(Range)> visit) {
+    const Lock lock(mutex_);
+    for (const Piece& piece : ranges_.pieces()) {
+        if (is_live(status_of(piece))) {
+            visit(piece.range);
+        }
+    }
+}
+
+uintptr_t Arena::any_address() {
+    const Lock lock(mutex_);
+    return extents_.empty() ? 0 : extents_.first()->range.base;
+}
+
+umf_result_t Arena::finish() {
+    umf_result_t result = kOk;
+    for (const Extent& extent : extents_) {
+        keep_first_failure(result, provider_.free(extent.range.pointer(), extent.range.size));
+    }
+    extents_.delete_all();
+    return result;
+}
+
+} // namespace umf::heap

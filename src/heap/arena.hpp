@@ -1,0 +1,86 @@
+// Large blocks and slabs, carved from big provider allocations that it joins and splits.
+#pragma once
+
+#include "core/provider.hpp"
+#include "heap/large_blocks.hpp"
+#include "heap/range_allocator.hpp"
+#include "heap/reserve_policy.hpp"
+
+namespace umf::heap {
+
+struct ArenaSpec {
+    // Provider requests are multiples of this.
+    size_t granularity = 2 * kMiB;
+    // Memory goes back only through trim.
+    bool keep_all = false;
+    // Memory that lies idle goes back unasked.
+    bool release_idle = true;
+};
+
+// The provider's split and merge run under the arena's lock; its alloc and free never do.
+class Arena final : public LargeBlocks, Pinned {
+public:
+    // What the lookup of a slab needs to be quick.
+    static constexpr size_t kSlabAlignment = 4 * kKiB;
+    static constexpr size_t kLargestRequest = size_t{1} << 47;
+
+    Arena(Provider& provider, const ArenaSpec& spec);
+
+    struct Allocation {
+        Range range;
+        // Came from the provider just now, so nothing has written to it; may be empty.
+        Range fresh;
+    };
+
+    // `alignment` is 0 or a power of two.
+    Result<Allocation> allocate(size_t size, size_t alignment);
+    Result<uintptr_t> acquire_slab(size_t size);
+    void release_slab(Range memory);
+
+    // For a live block that was never exported.
+    bool resize_in_place(const Block& block, size_t size);
+
+    // Returns whole free pages until at most `keep` bytes are free. Gives the bytes returned.
+    Result<size_t> trim(size_t keep);
+
+    Result<Block> access(uintptr_t address, Access access) override;
+    void restore(const Block& block) override;
+    umf_result_t release(const Block& block) override;
+    PoolUsage usage() override;
+    void for_each_live_block(FunctionRef<void(Range)> visit) override;
+    bool contains_slabs() const override { return true; }
+    uintptr_t any_address() override;
+    umf_result_t finish() override;
+
+private:
+    // One allocation, as the provider sees it now.
+    struct Extent : TreeNode, metadata::Object {};
+
+    // All of these are called with the lock held, and those that reach the provider's alloc or
+    // free drop it meanwhile.
+    Result<Piece*> take(size_t size, size_t alignment, bool may_overshoot, Range& fresh);
+    Result<Range> grow(size_t least, size_t extra);
+    umf_result_t add_extent(Range range);
+    void try_to_join(Extent* lower, Extent* upper);
+    Result<Extent*> split_extent(Extent& extent, Piece& first_of_upper);
+    Range releasable_part(const Piece& piece, size_t wanted) const;
+    Piece* isolate(Piece& piece, Range part);
+    Result<size_t> release_free(size_t wanted, size_t smallest_piece);
+    void give_back(Piece& piece);
+    Holding holding() const { return {ranges_.total_bytes(), ranges_.free_bytes()}; }
+
+    Mutex mutex_;
+    Provider& provider_;
+    const ArenaSpec spec_;
+    // The provider's page, at whose multiples it splits; 0 once it has proved unable to.
+    size_t split_unit_;
+    // The least alignment that the provider's allocations have shown.
+    size_t provider_alignment_;
+    size_t block_count_ = 0;
+    size_t block_bytes_ = 0;
+    ReservePolicy policy_;
+    AddressTree<Extent> extents_;
+    RangeAllocator ranges_;
+};
+
+} // namespace umf::heap

@@ -1,0 +1,275 @@
+#include "heap/range_allocator.hpp"
+
+#include <bit>
+
+namespace umf::heap {
+namespace {
+
+constexpr unsigned kMostSpares = 16;
+
+// How far a bin is searched for a closer fit while a sure fit is at hand.
+constexpr unsigned kCandidatesPerBin = 8;
+
+size_t padding_for(const Piece& piece, size_t alignment) {
+    const size_t excess = piece.range.base - round_down(piece.range.base, alignment);
+    return excess == 0 ? 0 : alignment - excess;
+}
+
+bool fits(const Piece& piece, size_t size, size_t alignment) {
+    return piece.range.size >= size && padding_for(piece, alignment) <= piece.range.size - size;
+}
+
+Piece* closest_fit(Piece* piece, size_t size, size_t alignment, size_t candidates) {
+    Piece* best = nullptr;
+    for (; piece != nullptr && candidates != 0; piece = piece->in_bin.next, --candidates) {
+        if (fits(*piece, size, alignment) && (!best || piece->range.size < best->range.size)) {
+            best = piece;
+            if (piece->range.size == size) {
+                break;
+            }
+        }
+    }
+    return best;
+}
+
+} // namespace
+
+RangeAllocator::~RangeAllocator() {
+    for (auto* list : {&ordered_, &spares_}) {
+        while (Piece* piece = list->pop_front()) {
+            delete piece;
+        }
+    }
+}
+
+unsigned RangeAllocator::bin_for(size_t size) {
+    if (size < kSteps) {
+        return static_cast<unsigned>(size);
+    }
+    const auto shift = static_cast<unsigned>(std::bit_width(size)) - 1 - kStepBits;
+    return shift * kSteps + static_cast<unsigned>(size >> shift);
+}
+
+unsigned RangeAllocator::next_filled_bin(unsigned from) const {
+    if (from >= kBins) {
+        return kBins;
+    }
+    unsigned level = from / kSteps;
+    uint32_t bins = filled_bins_[level] & (~uint32_t{0} << (from % kSteps));
+    if (bins == 0) {
+        const uint64_t levels = filled_levels_ & (~uint64_t{1} << level);
+        if (levels == 0) {
+            return kBins;
+        }
+        level = static_cast<unsigned>(std::countr_zero(levels));
+        bins = filled_bins_[level];
+    }
+    return level * kSteps + static_cast<unsigned>(std::countr_zero(bins));
+}
+
+void RangeAllocator::enter_bin(Piece& piece) {
+    const unsigned bin = bin_for(piece.range.size);
+    piece.in_bin = {nullptr, std::exchange(head(bin), &piece)};
+    if (piece.in_bin.next != nullptr) {
+        piece.in_bin.next->in_bin.previous = &piece;
+    }
+    filled_bins_[bin / kSteps] |= uint32_t{1} << (bin % kSteps);
+    filled_levels_ |= uint64_t{1} << (bin / kSteps);
+    piece.free = true;
+    free_bytes_ += piece.range.size;
+}
+
+void RangeAllocator::leave_bin(Piece& piece) {
+    const unsigned bin = bin_for(piece.range.size);
+    const auto [previous, next] = piece.in_bin;
+    (previous != nullptr ? previous->in_bin.next : head(bin)) = next;
+    if (next != nullptr) {
+        next->in_bin.previous = previous;
+    } else if (previous == nullptr) {
+        filled_bins_[bin / kSteps] &= ~(uint32_t{1} << (bin % kSteps));
+        if (filled_bins_[bin / kSteps] == 0) {
+            filled_levels_ &= ~(uint64_t{1} << (bin / kSteps));
+        }
+    }
+    piece.free = false;
+    free_bytes_ -= piece.range.size;
+}
+
+umf_result_t RangeAllocator::provide_levels(size_t largest_size) {
+    for (unsigned level = 0; level <= bin_for(largest_size) / kSteps; ++level) {
+        if (!levels_[level]) {
+            UMF_TRY(make<Level>().store(&levels_[level]));
+        }
+    }
+    return kOk;
+}
+
+umf_result_t RangeAllocator::provide_spares(unsigned count) {
+    for (; spare_count_ < count; ++spare_count_) {
+        auto spare = make<Piece>();
+        UMF_TRY(spare);
+        spares_.push_front(*spare->release());
+    }
+    return kOk;
+}
+
+// The piece is in no bin, and a spare is at hand. The upper part is in no bin either.
+Piece& RangeAllocator::cut(Piece& piece, size_t lower_size) {
+    Piece& upper = *spares_.pop_front();
+    --spare_count_;
+    upper.range = {piece.range.base + lower_size, piece.range.size - lower_size};
+    upper.free = false;
+    upper.starts_extent = false;
+    upper.tag = piece.tag;
+    piece.range.size = lower_size;
+    pieces_.insert_after(&piece, upper);
+    ordered_.insert_after(&piece, upper);
+    return upper;
+}
+
+void RangeAllocator::forget(Piece& piece) {
+    pieces_.remove(piece);
+    ordered_.remove(piece);
+    if (spare_count_ < kMostSpares) {
+        spares_.push_front(piece);
+        ++spare_count_;
+    } else {
+        delete &piece;
+    }
+}
+
+void RangeAllocator::absorb_next(Piece& piece) {
+    Piece& next = *piece.in_order.next;
+    piece.range.size += next.range.size;
+    forget(next);
+}
+
+Result<Piece*> RangeAllocator::add_extent(Range range) {
+    UMF_TRY(provide_levels(total_bytes_ + range.size));
+    auto made = make<Piece>();
+    UMF_TRY(made);
+    Piece& piece = *made->release();
+    piece.range = range;
+    piece.starts_extent = true;
+    Piece* previous = pieces_.at_or_before(range.base);
+    pieces_.insert_after(previous, piece);
+    ordered_.insert_after(previous, piece);
+    total_bytes_ += range.size;
+    enter_bin(piece);
+    return &piece;
+}
+
+void RangeAllocator::remove_extent(Piece& piece) {
+    if (piece.free) {
+        leave_bin(piece);
+    }
+    total_bytes_ -= piece.range.size;
+    forget(piece);
+}
+
+void RangeAllocator::join_extents(Piece& first_of_upper) {
+    first_of_upper.starts_extent = false;
+    if (first_of_upper.free) {
+        leave_bin(first_of_upper);
+        give_back(first_of_upper);
+    }
+}
+
+// A short search of each bin finds a close fit in constant time. Only if that finds nothing is
+// every piece tried, so that a request is never refused while it would fit.
+Piece* RangeAllocator::find_fit(size_t size, size_t alignment) const {
+    for (const size_t candidates : {size_t{kCandidatesPerBin}, SIZE_MAX}) {
+        for (unsigned bin = next_filled_bin(bin_for(size)); bin < kBins;
+             bin = next_filled_bin(bin + 1)) {
+            if (Piece* piece = closest_fit(head(bin), size, alignment, candidates)) {
+                return piece;
+            }
+        }
+    }
+    return nullptr;
+}
+
+Result<Piece*> RangeAllocator::take(size_t size, size_t alignment) {
+    Piece* piece = find_fit(size, alignment);
+    if (piece == nullptr) {
+        return piece;
+    }
+    return take_part(*piece, {piece->range.base + padding_for(*piece, alignment), size});
+}
+
+Result<Piece*> RangeAllocator::take_part(Piece& free_piece, Range part) {
+    const size_t padding = part.base - free_piece.range.base;
+    const bool has_tail = free_piece.range.size - padding != part.size;
+    UMF_TRY(provide_spares((padding != 0 ? 1U : 0U) + (has_tail ? 1U : 0U)));
+    Piece* taken = &free_piece;
+    leave_bin(free_piece);
+    if (padding != 0) {
+        taken = &cut(free_piece, padding);
+        enter_bin(free_piece);
+    }
+    if (has_tail) {
+        enter_bin(cut(*taken, part.size));
+    }
+    taken->tag = 0;
+    return taken;
+}
+
+Piece& RangeAllocator::give_back(Piece& piece) {
+    Piece* merged = &piece;
+    if (!ends_extent(piece) && piece.in_order.next->free) {
+        leave_bin(*piece.in_order.next);
+        absorb_next(piece);
+    }
+    if (!piece.starts_extent && piece.in_order.previous->free) {
+        merged = piece.in_order.previous;
+        leave_bin(*merged);
+        absorb_next(*merged);
+    }
+    enter_bin(*merged);
+    return *merged;
+}
+
+Result<Piece*> RangeAllocator::divide(Piece& piece, size_t lower_size) {
+    UMF_TRY(provide_spares(1));
+    return &cut(piece, lower_size);
+}
+
+bool RangeAllocator::unite(Piece& lower, Piece& upper) {
+    const bool adjacent = lower.in_order.next == &upper && !upper.starts_extent;
+    if (adjacent) {
+        absorb_next(lower);
+    }
+    return adjacent;
+}
+
+bool RangeAllocator::resize_in_place(Piece& piece, size_t size) {
+    if (provide_spares(1) != kOk) {
+        return false;
+    }
+    if (size > piece.range.size) {
+        Piece* next = piece.in_order.next;
+        if (ends_extent(piece) || !next->free || next->range.size < size - piece.range.size) {
+            return false;
+        }
+        leave_bin(*next);
+        absorb_next(piece);
+    }
+    if (size < piece.range.size) {
+        give_back(cut(piece, size));
+    }
+    return true;
+}
+
+Piece* RangeAllocator::next_smaller_free(const Piece* after) const {
+    if (after != nullptr && after->in_bin.next != nullptr) {
+        return after->in_bin.next;
+    }
+    for (unsigned bin = after != nullptr ? bin_for(after->range.size) : kBins; bin-- != 0;) {
+        if ((filled_bins_[bin / kSteps] >> (bin % kSteps) & 1) != 0) {
+            return head(bin);
+        }
+    }
+    return nullptr;
+}
+
+} // namespace umf::heap

@@ -1,0 +1,103 @@
+// Hands out pieces of address ranges, or of any other space of offsets, without touching them.
+// Free pieces coalesce, and are found by two-level segregated fit. It does no locking.
+#pragma once
+
+#include "utils/address_tree.hpp"
+#include "utils/immortal.hpp"
+#include "utils/list.hpp"
+#include "utils/metadata.hpp"
+
+namespace umf::heap {
+
+struct Piece : TreeNode, metadata::Object {
+    Link<Piece> in_order;
+    Link<Piece> in_bin;
+    bool free = true;
+    // Nothing coalesces across the start of this piece.
+    bool starts_extent = false;
+    // For the user of a piece that is taken.
+    uint8_t tag = 0;
+};
+
+class RangeAllocator : Pinned {
+public:
+    ~RangeAllocator();
+
+    // Adds a free extent that overlaps no other, and gives its one piece.
+    Result<Piece*> add_extent(Range range);
+
+    // Removes an extent that is a single piece, free or taken.
+    void remove_extent(Piece& piece);
+
+    // Joins the extent that starts with this piece to the one that ends there.
+    void join_extents(Piece& first_of_upper);
+
+    // Takes the start of a close fit. NULL means that no free piece fits; a failure, that
+    // bookkeeping memory ran out. `size` is not 0; `alignment` is any number but 0.
+    Result<Piece*> take(size_t size, size_t alignment);
+
+    // Takes a given part of a free piece.
+    Result<Piece*> take_part(Piece& free_piece, Range part);
+
+    // Gives the free piece that it became part of.
+    Piece& give_back(Piece& piece);
+
+    // These work on taken pieces. `divide` gives the upper part.
+    Result<Piece*> divide(Piece& piece, size_t lower_size);
+    bool unite(Piece& lower, Piece& upper);
+    bool resize_in_place(Piece& piece, size_t size);
+
+    Piece* containing(uintptr_t address) const { return pieces_.containing(address); }
+    Piece* taken_at(uintptr_t address) const {
+        Piece* piece = pieces_.starting_at(address);
+        return piece != nullptr && !piece->free ? piece : nullptr;
+    }
+
+    // In address order.
+    const List<Piece, &Piece::in_order>& pieces() const { return ordered_; }
+
+    // From the largest down, roughly. Start with NULL.
+    Piece* next_smaller_free(const Piece* after) const;
+
+    static bool ends_extent(const Piece& piece) {
+        return piece.in_order.next == nullptr || piece.in_order.next->starts_extent;
+    }
+
+    size_t total_bytes() const { return total_bytes_; }
+    size_t free_bytes() const { return free_bytes_; }
+
+private:
+    static constexpr unsigned kStepBits = 5;
+    static constexpr unsigned kSteps = 1U << kStepBits;
+    static constexpr unsigned kLevels = 64 - kStepBits + 1;
+    static constexpr unsigned kBins = kLevels * kSteps;
+
+    // The bins of one doubling. They are made when an extent could first need them.
+    struct Level : metadata::Object {
+        Piece* bins[kSteps] = {};
+    };
+
+    static unsigned bin_for(size_t size);
+    Piece*& head(unsigned bin) const { return levels_[bin / kSteps]->bins[bin % kSteps]; }
+    unsigned next_filled_bin(unsigned from) const;
+    Piece* find_fit(size_t size, size_t alignment) const;
+    void enter_bin(Piece& piece);
+    void leave_bin(Piece& piece);
+    umf_result_t provide_levels(size_t largest_size);
+    umf_result_t provide_spares(unsigned count);
+    Piece& cut(Piece& piece, size_t lower_size);
+    void absorb_next(Piece& piece);
+    void forget(Piece& piece);
+
+    AddressTree<Piece> pieces_;
+    List<Piece, &Piece::in_order> ordered_;
+    List<Piece, &Piece::in_order> spares_;
+    unsigned spare_count_ = 0;
+    size_t total_bytes_ = 0;
+    size_t free_bytes_ = 0;
+    uint64_t filled_levels_ = 0;
+    uint32_t filled_bins_[kLevels] = {};
+    Owned<Level> levels_[kLevels];
+};
+
+} // namespace umf::heap

@@ -1,0 +1,52 @@
+// Decides how much memory an arena holds beyond what is in use. It only counts, and does no
+// locking.
+#pragma once
+
+#include "utils/range.hpp"
+
+namespace umf::heap {
+
+struct Holding {
+    size_t total = 0;
+    size_t free = 0;
+    size_t used() const { return total - free; }
+};
+
+class ReservePolicy {
+public:
+    struct Growth {
+        // Free bytes to give back first: they lie in pieces too small for the request.
+        size_t shed = 0;
+        // Bytes to ask for beyond the request, so that a growing heap makes few provider calls.
+        size_t extra = 0;
+    };
+
+    Growth plan_growth(Holding holding, size_t request) const;
+    void note_growth(size_t bytes);
+
+    void note_taken(Holding holding) {
+        peak_used_ = holding.used() > peak_used_ ? holding.used() : peak_used_;
+        least_free_ = holding.free < least_free_ ? holding.free : least_free_;
+        free_after_try_ = holding.free < free_after_try_ ? holding.free : free_after_try_;
+    }
+
+    bool may_have_idle(Holding holding) const { return holding.free > kLeastReserve; }
+
+    // The free bytes that should go back now. Report the outcome to note_released.
+    size_t idle_bytes(Holding holding, uint64_t now_ms);
+    void note_released(Holding holding, size_t bytes);
+
+private:
+    static constexpr size_t kLeastReserve = 8 * kMiB;
+
+    size_t peak_used_ = 0;
+    // Free bytes that survive a collapse in use. It rises when what went back was needed again.
+    size_t reserve_ = kLeastReserve;
+    size_t recently_released_ = 0;
+    size_t free_after_try_ = 0;
+    // The low-water mark of free bytes in the present period: that much has lain idle throughout.
+    size_t least_free_ = 0;
+    uint64_t period_end_ms_ = 0;
+};
+
+} // namespace umf::heap

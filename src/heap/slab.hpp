@@ -1,0 +1,97 @@
+// Equal blocks in one range of memory that is never touched. All that is known of them is here.
+#pragma once
+
+#include "core/range_map.hpp"
+#include "heap/block.hpp"
+#include "utils/list.hpp"
+
+#include <bit>
+#include <span>
+
+namespace umf::heap {
+
+struct Bin;
+
+// The low bits are a BlockStatus. The others, unless 0, are the logarithm of an alignment: the
+// client's block then starts at the first such address within the slab's.
+using BlockState = std::atomic<uint8_t>;
+inline constexpr unsigned kStatusBits = 2;
+inline constexpr auto kFreeState = static_cast<uint8_t>(BlockStatus::Free);
+inline constexpr auto kLiveState = static_cast<uint8_t>(BlockStatus::Live);
+
+// A free block outside its slab's bitmap.
+struct LooseBlock {
+    uintptr_t address;
+    BlockState* state;
+};
+
+// One allocation: this header, a state byte for each block, then a bitmap of the blocks that are
+// in the slab, as opposed to live or in a thread's cache.
+class Slab : public MapEntry, Pinned {
+public:
+    static Result<Slab*> create(void* heap, Range memory, size_t block_size, uint8_t size_class);
+    void destroy();
+
+    // Multiplying by the inverse of the size's odd part and rotating divides exactly. Any address
+    // that does not start a block gives an index past the last.
+    UMF_INLINE size_t index_of_start(uintptr_t address) const {
+        return std::rotr((address - first_block_) * odd_inverse_, power_of_two_);
+    }
+
+    UMF_INLINE BlockState* states() { return reinterpret_cast<BlockState*>(this + 1); }
+    const void* heap() const { return heap_; }
+    uint32_t block_count() const { return block_count_; }
+    uint8_t size_class() const { return size_class_; }
+    size_t block_size() const { return block_size_; }
+
+    // Its status is Free if there is no such block.
+    Block block_at(size_t index);
+    size_t index_containing(uintptr_t address) const;
+    void set_status(size_t index, BlockStatus status);
+
+    // The rest is guarded by the lock of the slab's class.
+    uint32_t free_count() const { return free_count_; }
+    bool unused() const { return free_count_ == block_count_; }
+
+    // Takes the lowest free blocks, and tells how many.
+    size_t take(std::span<LooseBlock> out);
+
+    void put(const BlockState* state) {
+        const auto index = static_cast<size_t>(state - states());
+        bitmap()[index / 64] |= uint64_t{1} << (index % 64);
+        first_free_word_ = std::min(first_free_word_, static_cast<uint32_t>(index / 64));
+        ++free_count_;
+    }
+
+    bool has_state(const BlockState* state) {
+        return address_of(state) - address_of(states()) < block_count_;
+    }
+
+    Link<Slab> in_class;
+    Link<Slab> in_home;
+    // The thread cache that refills from it, so that threads seldom write one line of states.
+    Bin* home = nullptr;
+
+private:
+    Slab(void* heap, Range memory, size_t block_size, uint8_t size_class);
+    static size_t record_size(size_t block_count);
+    uint64_t* bitmap() { return reinterpret_cast<uint64_t*>(states() + round_up(block_count_, 8)); }
+
+    size_t block_size_;
+    uint32_t free_count_;
+    uint32_t first_free_word_ = 0;
+
+    // All that the fast path of free reads, in one cache line with the first states.
+    alignas(32) const void* heap_;
+    uintptr_t first_block_;
+    uint64_t odd_inverse_ = 0;
+    uint32_t block_count_;
+    uint8_t power_of_two_;
+    uint8_t size_class_;
+};
+
+// The slabs of all heaps. It is apart from the region map because slabs may be parts of regions,
+// and pools without tracking have none.
+extern UMF_HIDDEN constinit RangeMap slab_map;
+
+} // namespace umf::heap
