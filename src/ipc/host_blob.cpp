@@ -1,0 +1,185 @@
+#include "ipc/host_blob.hpp"
+
+#include "utils/address_tree.hpp"
+#include "utils/mutex.hpp"
+#include "utils/os/shared_object.hpp"
+
+namespace umf::ipc {
+namespace {
+
+constexpr size_t kNameRoom = 256;
+constexpr size_t kPathRoom = 4096;
+static_assert(sizeof(HostBlob) == 96 && std::has_unique_object_representations_v<HostBlob>);
+
+// Another process's anonymous object. One descriptor serves all its mappings, and goes with the
+// last of them.
+struct Backing : metadata::Object {
+    HashKey key;
+    Backing* next_in_bucket = nullptr;
+    os::Handle handle;
+    size_t users = 1;
+};
+
+struct ReleaseBacking {
+    void operator()(Backing* backing) const;
+};
+using BackingUse = std::unique_ptr<Backing, ReleaseBacking>;
+
+// The range is the exported part; the pages may reach further on both sides.
+struct HostView : TreeNode, metadata::Object {
+    Range pages;
+    BackingUse backing;
+};
+
+struct State {
+    Mutex mutex;
+    HashTable<Backing> backings;
+    AddressTree<HostView> views;
+};
+
+constinit Immortal<State> state;
+
+void ReleaseBacking::operator()(Backing* backing) const {
+    Owned<Backing> unused;
+    const Lock lock(state->mutex);
+    if (--backing->users == 0) {
+        state->backings.remove(*backing);
+        unused.reset(backing);
+    }
+}
+
+Backing* use_known_backing(HashKey key) {
+    Backing* backing = state->backings.find(key);
+    if (backing != nullptr) {
+        ++backing->users;
+    }
+    return backing;
+}
+
+Result<BackingUse> use_backing(const Route& route) {
+    const HashKey key{route.nonce, route.secret};
+    const Lock lock(state->mutex);
+    if (Backing* known = use_known_backing(key)) {
+        return BackingUse(known);
+    }
+    auto made = make<Backing>();
+    UMF_TRY(made);
+    {
+        const Unlock unlocked(state->mutex);
+        UMF_TRY(fetch(route).store(&(*made)->handle));
+    }
+    if (Backing* known = use_known_backing(key)) {
+        return BackingUse(known);
+    }
+    (*made)->key = key;
+    state->backings.insert(**made);
+    return BackingUse(made->release());
+}
+
+Result<os::Handle> open_location(const char* location, const HostBlob& fields, bool writable) {
+    auto handle = fields.header.kind == BlobKind::Os ? os::open_named_object(location, writable)
+                                                     : os::open_existing_file(location, writable);
+    UMF_TRY(handle);
+    auto object = os::identify(handle->native());
+    UMF_TRY(object);
+    if (*object != fields.route.object) {
+        return fail(kInvalidArgument, "%s is no longer the object that the handle was made for",
+                    location);
+    }
+    return handle;
+}
+
+const char* location_in(const void* blob) {
+    return static_cast<const char*>(blob) + sizeof(HostBlob);
+}
+
+} // namespace
+
+size_t host_blob_size(BlobKind kind) {
+    if (kind == BlobKind::Os) {
+        return sizeof(HostBlob) + kNameRoom;
+    }
+    return kind == BlobKind::File || kind == BlobKind::DevDax ? sizeof(HostBlob) + kPathRoom : 0;
+}
+
+umf_result_t write_host_blob(void* blob, BlobKind kind, const HostBlob& fields,
+                             std::string_view location) {
+    const size_t size = host_blob_size(kind);
+    if (location.size() >= size - sizeof fields) {
+        return fail(kInvalidArgument, "a path of %zu bytes is too long to share", location.size());
+    }
+    std::memset(blob, 0, size);
+    std::memcpy(blob, &fields, sizeof fields);
+    std::copy(location.begin(), location.end(), static_cast<char*>(blob) + sizeof fields);
+    seal_blob(blob, size, kind);
+    return kOk;
+}
+
+Result<HostBlob> read_host_blob(const void* blob, BlobKind kind) {
+    const size_t size = host_blob_size(kind);
+    UMF_TRY(check_blob(blob, size, kind));
+    HostBlob fields;
+    std::memcpy(&fields, blob, sizeof fields);
+    constexpr uint64_t kLargest = uint64_t{1} << 56;
+    if (static_cast<const char*>(blob)[size - 1] != '\0' || fields.size == 0 ||
+        fields.size > kLargest || fields.offset > kLargest || fields.page_size > kGiB ||
+        !std::has_single_bit(fields.page_size) ||
+        (kind == BlobKind::Os && std::strchr(location_in(blob), '/') != nullptr)) {
+        return fail(kInvalidArgument, "the handle describes impossible memory");
+    }
+    return fields;
+}
+
+Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
+    auto fields = read_host_blob(blob, kind);
+    UMF_TRY(fields);
+    auto view = make<HostView>();
+    UMF_TRY(view);
+    const os::Protection protection =
+        fields->protection & (read_only ? ~unsigned{UMF_PROTECTION_WRITE} : os::kAllProtectionBits);
+    os::Handle opened;
+    if (const char* location = location_in(blob); *location != '\0') {
+        UMF_TRY(open_location(location, *fields, (protection & UMF_PROTECTION_WRITE) != 0)
+                    .store(&opened));
+    } else {
+        UMF_TRY(use_backing(fields->route).store(&(*view)->backing));
+    }
+    const uint64_t start =
+        round_down(fields->offset, std::max<size_t>(fields->page_size, os::view_granularity()));
+    const size_t length = round_up(fields->offset + fields->size, fields->page_size) - start;
+    auto pages = os::map_object(opened ? opened : (*view)->backing->handle,
+                                {.offset = start,
+                                 .size = length,
+                                 .alignment = fields->page_size,
+                                 .protection = protection,
+                                 .synchronous = fields->synchronous != 0});
+    if (!pages) {
+        return kProviderSpecific;
+    }
+    (*view)->pages = {address_of(*pages), length};
+    const Range exported{address_of(*pages) + (fields->offset - start), fields->size};
+    (*view)->range = exported;
+    const Lock lock(state->mutex);
+    state->views.insert(*view->release());
+    return exported.pointer();
+}
+
+umf_result_t unmap_host_blob(void* pointer) {
+    Owned<HostView> view;
+    {
+        const Lock lock(state->mutex);
+        view.reset(state->views.starting_at(address_of(pointer)));
+        if (!view) {
+            return fail(kInvalidArgument, "%p starts no mapping of an IPC handle", pointer);
+        }
+        state->views.remove(*view);
+    }
+    if (os::unmap(view->pages.pointer(), view->pages.size) == kOk) {
+        return kOk;
+    }
+    const Lock lock(state->mutex);
+    state->views.insert(*view.release());
+    return kProviderSpecific;
+}
+
+} // namespace umf::ipc

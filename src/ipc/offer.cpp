@@ -1,0 +1,152 @@
+#include "ipc/offer.hpp"
+
+#include "utils/log.hpp"
+#include "utils/mutex.hpp"
+#include "utils/os/handle_service.hpp"
+#include "utils/os/system.hpp"
+#include "utils/thread_state.hpp"
+
+namespace umf::ipc {
+namespace {
+
+enum class Phase { Idle, Starting, Ready };
+
+struct Offers {
+    std::atomic<Phase> phase{Phase::Idle};
+    std::atomic<uint64_t> nonce{0};
+    uint64_t process_token = 0;
+    Mutex mutex;
+    // A forked child keeps its parent's entries, whose nonce no longer matches.
+    HashTable<Offer> table;
+};
+
+constinit Immortal<Offers> offers;
+
+constinit ForkHandler fork_handler{.in_child = [] {
+    offers->phase = Phase::Idle;
+    offers->nonce = 0;
+}};
+
+os::HandleRequest request_for(const Route& route) {
+    return {route.secret, static_cast<uint32_t>(route.handle)};
+}
+
+HashKey key_for(const os::HandleRequest& request) {
+    return {request.secret, request.offer};
+}
+
+// The lock keeps the descriptor from being withdrawn and closed while it is sent.
+void look_up(const os::HandleRequest& request, FunctionRef<void(os::Handle::Native)> send) {
+    const Lock lock(offers->mutex);
+    if (const Offer* offer = offers->table.find(key_for(request)); offer && offer->published()) {
+        send(offer->route().handle);
+    }
+}
+
+umf_result_t become_exporter() {
+    auto random = os::random_word();
+    UMF_TRY(random);
+    const uint64_t nonce = *random | 1;
+    const char* setting = os::environment("UMF_IPC_SOCKET");
+    if (setting == nullptr || std::string_view(setting) != "0") {
+        const umf_result_t started = os::start_handle_service(nonce, look_up);
+        if (started != kOk && started != kNotSupported) {
+            return started;
+        }
+    }
+    offers->process_token = os::process_token();
+    offers->nonce = nonce;
+    return kOk;
+}
+
+Result<os::Handle> checked(Result<os::Handle> handle, const Route& route) {
+    UMF_TRY(handle);
+    auto object = os::identify(handle->native());
+    UMF_TRY(object);
+    if (*object != route.object) {
+        return fail(kInvalidArgument, "descriptor %d of process %u is now another object",
+                    route.handle, route.process);
+    }
+    return handle;
+}
+
+Result<os::Handle> fetch_own(const Route& route) {
+    const Lock lock(offers->mutex);
+    if (offers->table.find(key_for(request_for(route))) == nullptr) {
+        return fail(kInvalidArgument, "this process no longer offers the handle's memory");
+    }
+    return os::duplicate(route.handle);
+}
+
+} // namespace
+
+// Starting a thread calls malloc, so no lock is held meanwhile.
+umf_result_t prepare_to_offer() {
+    on_fork(fork_handler);
+    for (Backoff backoff; offers->phase != Phase::Ready; backoff.pause()) {
+        if (Phase idle = Phase::Idle;
+            offers->phase.compare_exchange_strong(idle, Phase::Starting)) {
+            const umf_result_t result = become_exporter();
+            offers->phase = result == kOk ? Phase::Ready : Phase::Idle;
+            return result;
+        }
+    }
+    return kOk;
+}
+
+umf_result_t Offer::publish(os::Handle::Native handle) {
+    withdraw();
+    UMF_TRY(prepare_to_offer());
+    auto object = os::identify(handle);
+    UMF_TRY(object);
+    auto secret = os::random_word();
+    UMF_TRY(secret);
+    const Lock lock(offers->mutex);
+    route_ = {os::process_id(),
+              static_cast<int32_t>(handle),
+              offers->process_token,
+              offers->nonce,
+              *secret,
+              *object};
+    key = key_for(request_for(route_));
+    offers->table.insert(*this);
+    return kOk;
+}
+
+void Offer::withdraw() {
+    if (route_.nonce != 0) {
+        const Lock lock(offers->mutex);
+        offers->table.remove(*this);
+        route_ = {};
+    }
+}
+
+bool Offer::published() const {
+    return is_this_process(route_);
+}
+
+bool is_this_process(const Route& route) {
+    return route.nonce != 0 && route.nonce == offers->nonce;
+}
+
+Result<os::Handle> fetch(const Route& route) {
+    if (is_this_process(route)) {
+        return fetch_own(route);
+    }
+    auto copied =
+        checked(os::copy_handle_from(route.process, route.process_token, route.handle), route);
+    if (copied || copied.code() == kOutOfMemory) {
+        return copied;
+    }
+    const ErrorText why_not_copied(last_error_text());
+    auto sent = checked(os::request_handle(route.nonce, request_for(route)), route);
+    if (sent) {
+        log::write(log::Level::Info, "used the exporter's socket: %s", why_not_copied.c_str());
+        return sent;
+    }
+    return fail(sent.code() == kNotSupported ? copied.code() : sent.code(),
+                "no route to process %u. Directly: %s. By its socket: %s", route.process,
+                why_not_copied.c_str(), last_error_text());
+}
+
+} // namespace umf::ipc

@@ -1,0 +1,50 @@
+// How descriptors travel between processes. The exporter offers one; the consumer follows the
+// offer's route, by copying it out of the exporter where it may, and else through the socket.
+#pragma once
+
+#include "utils/hash_table.hpp"
+#include "utils/os/handle.hpp"
+
+namespace umf::ipc {
+
+// Part of the handle format.
+struct Route {
+    uint32_t process = 0;
+    int32_t handle = 0;
+    uint64_t process_token = 0;
+    // Random; stands for the exporting process, and is renewed after fork.
+    uint64_t nonce = 0;
+    // Random; stands for the offer, and must be shown to the socket.
+    uint64_t secret = 0;
+    os::ObjectId object;
+};
+
+// Does not own the descriptor, which must stay open for as long as it is offered.
+class Offer : Pinned {
+public:
+    ~Offer() { withdraw(); }
+
+    // The first one in a process starts the socket's thread.
+    umf_result_t publish(os::Handle::Native handle);
+    void withdraw();
+
+    // False again in a forked child.
+    bool published() const;
+    const Route& route() const { return route_; }
+
+    HashKey key;
+    Offer* next_in_bucket = nullptr;
+
+private:
+    Route route_;
+};
+
+// What the first publish does, for a caller that will publish under a lock.
+umf_result_t prepare_to_offer();
+
+// Gives a descriptor of the very object that was offered. Takes a bounded time.
+Result<os::Handle> fetch(const Route& route);
+
+bool is_this_process(const Route& route);
+
+} // namespace umf::ipc
