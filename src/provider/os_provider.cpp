@@ -1,0 +1,141 @@
+#include "provider/os_provider.hpp"
+
+#include "provider/host_errors.hpp"
+#include "provider/shared_backing.hpp"
+#include "utils/os/system.hpp"
+
+namespace umf {
+namespace {
+
+umf_result_t native(umf_result_t result, HostError error) {
+    return note_if_native(result, ProviderKind::Os, error);
+}
+
+umf_result_t native_unless_ok(umf_result_t result, HostError error) {
+    return result == kOk ? kOk : fail_natively(ProviderKind::Os, error);
+}
+
+class OsProvider final : public BuiltinProvider {
+public:
+    using Parameters = OsParams;
+
+    static Result<Owned<OsProvider>> create(const OsParams& params) {
+        if ((params.protection & ~os::kAllProtectionBits) != 0) {
+            return fail(kInvalidArgument, "unknown protection bits in %#x", params.protection);
+        }
+        if (params.visibility != UMF_MEM_MAP_PRIVATE && params.visibility != UMF_MEM_MAP_SHARED) {
+            return fail(kInvalidArgument, "unknown visibility %u", params.visibility);
+        }
+        auto provider = make<OsProvider>(params.protection);
+        UMF_TRY(provider);
+        if (params.visibility == UMF_MEM_MAP_SHARED) {
+            os::ObjectName name;
+            if (!name.assign(params.shm_name.view()) || std::strchr(name.c_str(), '/')) {
+                return fail(kInvalidArgument,
+                            "a shared-memory name has no '/' and at most %zu "
+                            "characters",
+                            os::kLongestObjectName);
+            }
+            UMF_TRY(SharedBacking::create(name, params.protection).store(&(*provider)->shared_));
+        }
+        return provider;
+    }
+
+    explicit OsProvider(os::Protection protection) : protection_(protection) {}
+
+    umf_result_t finalize() override { return shared_ ? shared_->finalize() : kOk; }
+
+    Result<void*> alloc(size_t size, size_t alignment) override {
+        const size_t page = os::page_size();
+        if (alignment != 0 && page % alignment != 0 && alignment % page != 0) {
+            return fail(kInvalidArgument,
+                        "alignment %zu neither divides nor is a multiple of the "
+                        "page size",
+                        alignment);
+        }
+        if (shared_) {
+            auto address = shared_->map(size, alignment);
+            UMF_TRY(native(address.code(), HostError::Alloc));
+            return address;
+        }
+        auto address = os::map_private(size, alignment, protection_);
+        UMF_TRY(native_unless_ok(address.code(), HostError::Alloc));
+        return address;
+    }
+
+    Result<size_t> free(void* pointer, size_t size) override {
+        UMF_TRY(shared_ ? native(shared_->unmap(pointer, size), HostError::Free)
+                        : native_unless_ok(os::unmap(pointer, size), HostError::Free));
+        return size;
+    }
+
+    umf_result_t last_native_error(const char** message, int32_t* code) override {
+        return last_host_error(ProviderKind::Os, message, code);
+    }
+
+    Result<size_t> min_page_size(const void* /*pointer*/) override { return os::page_size(); }
+    size_t cache_line_size() override { return os::cache_line_size(); }
+    bool gives_zeroed_memory() const override { return true; }
+
+    umf_result_t purge_lazy(void* pointer, size_t size) override {
+        return native_unless_ok(os::purge_lazily(pointer, size), HostError::PurgeLazy);
+    }
+
+    umf_result_t purge_force(void* pointer, size_t size) override {
+        return shared_ ? native(shared_->zero(pointer, size), HostError::PurgeForce)
+                       : native_unless_ok(os::purge_now(pointer, size), HostError::PurgeForce);
+    }
+
+    umf_result_t merge(void* lower, void* upper, size_t /*total*/) override {
+        return shared_ ? shared_->merge(lower, upper) : kOk;
+    }
+
+    umf_result_t split(void* pointer, size_t /*total*/, size_t first) override {
+        return shared_ ? shared_->split(pointer, first) : kOk;
+    }
+
+    Result<size_t> ipc_blob_size() override {
+        UMF_TRY(check_shared());
+        return ipc::host_blob_size(ipc::BlobKind::Os);
+    }
+
+    umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) override {
+        UMF_TRY(check_shared());
+        return shared_->write_blob(pointer, size, blob);
+    }
+
+    umf_result_t put_ipc_blob(void* blob) override {
+        UMF_TRY(check_shared());
+        return shared_->check_own_blob(blob);
+    }
+
+    Result<void*> open_ipc_blob(void* blob) override {
+        UMF_TRY(check_shared());
+        auto address = ipc::map_host_blob(blob, ipc::BlobKind::Os);
+        UMF_TRY(native(address.code(), HostError::Alloc));
+        return address;
+    }
+
+    umf_result_t close_ipc_mapping(void* pointer, size_t /*size*/) override {
+        UMF_TRY(check_shared());
+        return native(ipc::unmap_host_blob(pointer), HostError::Free);
+    }
+
+private:
+    umf_result_t check_shared() const {
+        return shared_ ? kOk
+                       : fail(kInvalidArgument,
+                              "provider \"%s\" is private; IPC needs the "
+                              "visibility UMF_MEM_MAP_SHARED",
+                              name());
+    }
+
+    os::Protection protection_;
+    Owned<SharedBacking> shared_;
+};
+
+} // namespace
+
+constinit const umf_memory_provider_ops_t kOsProviderOps = BuiltinProvider::ops<OsProvider>();
+
+} // namespace umf

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/builtin_provider.hpp"
+#include "utils/os/memory.hpp"
+#include "utils/os/shared_object.hpp"
+
+namespace umf {
+
+struct OsParams : Params<OsParams> {
+    static constexpr const char* kDefaultName = "OS";
+
+    os::Protection protection = os::kReadWrite;
+    unsigned visibility = UMF_MEM_MAP_PRIVATE;
+    // One character longer than a name may be, so that creation sees that it was too long.
+    Text<os::kLongestObjectName + 1> shm_name;
+};
+
+extern const umf_memory_provider_ops_t kOsProviderOps;
+
+} // namespace umf

@@ -1,0 +1,275 @@
+#include "provider/shared_backing.hpp"
+
+#include "utils/os/system.hpp"
+
+namespace umf {
+namespace {
+
+// The offsets that a backing may use; the object is only as long as it has had to be.
+constexpr uint64_t kOffsetSpace = uint64_t{1} << 46;
+
+bool secret_memory_wanted() {
+    const char* setting = os::environment("UMF_MEM_FD_FUNC");
+    return setting != nullptr && std::strstr(setting, "memfd_secret") != nullptr;
+}
+
+Result<Range> whole_pages(void* pointer, size_t size) {
+    const size_t page = os::page_size();
+    if (address_of(pointer) % page != 0 || rounding_overflows(size, page) ||
+        round_up(size, page) > UINTPTR_MAX - address_of(pointer)) {
+        os::set_last_error(os::kInvalidParameterError);
+        return fail(kProviderSpecific, "%zu bytes at %p are not whole pages", size, pointer);
+    }
+    return Range{address_of(pointer), round_up(size, page)};
+}
+
+} // namespace
+
+Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name,
+                                                   os::Protection protection) {
+    auto backing = make<SharedBacking>();
+    UMF_TRY(backing);
+    (*backing)->protection_ = protection;
+    UMF_TRY((*backing)->start(name));
+    return backing;
+}
+
+umf_result_t SharedBacking::start(const os::ObjectName& name) {
+    name_ = name;
+    Result<os::Handle> object = kUnknown;
+    if (!name.empty()) {
+        kind_ = Kind::Named;
+        object = claim_.create_object();
+        object_size_ = os::NameClaim::reserved_prefix();
+    } else if (secret_memory_wanted()) {
+        kind_ = Kind::Secret;
+        object = os::create_secret_object(kOffsetSpace);
+    } else {
+        object = os::create_anonymous_object("umf");
+    }
+    if (object.store(&object_) != kOk) {
+        return kUnknown;
+    }
+    UMF_TRY(offsets_.add_extent({object_size_, kOffsetSpace - object_size_}));
+    if (kind_ == Kind::Named) {
+        UMF_TRY(os::identify(object_.native()).store(&route_.object));
+        UMF_TRY(os::random_word().store(&route_.secret));
+        UMF_TRY(claim_.publish(name.c_str()));
+    }
+    enlist();
+    return kOk;
+}
+
+SharedBacking::~SharedBacking() {
+    delist();
+    spans_.delete_all();
+}
+
+bool SharedBacking::owns(uintptr_t address) {
+    const Lock lock(mutex_);
+    return spans_.containing(address) != nullptr;
+}
+
+Result<heap::Piece*> SharedBacking::take_offsets(size_t size) {
+    const Lock lock(mutex_);
+    Result<heap::Piece*> piece = nullptr;
+    if (size != 0 && size <= kOffsetSpace) {
+        piece = offsets_.take(round_up(size, os::page_size()), os::view_granularity());
+    }
+    UMF_TRY(piece);
+    if (*piece == nullptr) {
+        os::set_last_error(size == 0 ? os::kInvalidParameterError : os::kNoMemoryError);
+        return fail(kProviderSpecific, "cannot share %zu bytes", size);
+    }
+    if (const uint64_t end = (*piece)->range.end(); kind_ != Kind::Secret && end > object_size_) {
+        if (os::resize_object(object_, end) != kOk) {
+            offsets_.give_back(**piece);
+            return kProviderSpecific;
+        }
+        object_size_ = end;
+    }
+    return piece;
+}
+
+Result<void*> SharedBacking::map(size_t size, size_t alignment) {
+    UMF_TRY(check_not_inherited());
+    auto span = make<Span>();
+    UMF_TRY(span);
+    UMF_TRY(take_offsets(size).store(&(*span)->offsets));
+    const Range offsets = (*span)->offsets->range;
+    auto address = os::map_object(object_, {.offset = offsets.base,
+                                            .size = offsets.size,
+                                            .alignment = alignment,
+                                            .protection = protection_});
+    os::Mapping mapping(address.value_or(nullptr), address ? offsets.size : 0);
+    // Only a named object is on a file system that can fill up.
+    if (!address || (kind_ == Kind::Named && os::reserve_storage(object_, offsets) != kOk)) {
+        const Lock lock(mutex_);
+        offsets_.give_back(*(*span)->offsets);
+        return kProviderSpecific;
+    }
+    (*span)->range = {address_of(*address), offsets.size};
+    const Lock lock(mutex_);
+    spans_.insert(*span->release());
+    return mapping.release();
+}
+
+umf_result_t SharedBacking::zero_offsets(Range offsets, bool keep_storage) {
+    if (kind_ != Kind::Secret) {
+        return keep_storage && kind_ == Kind::Named ? os::write_zeros(object_, offsets)
+                                                    : os::discard_storage(object_, offsets);
+    }
+    constexpr size_t kStep = 64 * kKiB;
+    for (size_t done = 0; done < offsets.size; done += kStep) {
+        const size_t size = std::min(kStep, offsets.size - done);
+        auto pages = os::Mapping::of(object_, {.offset = offsets.base + done, .size = size});
+        UMF_TRY(pages);
+        std::memset(pages->address(), 0, size);
+    }
+    return kOk;
+}
+
+// Offsets that could not be cleared stay taken: they must not show old bytes to a new owner.
+umf_result_t SharedBacking::give_back(heap::Piece& offsets) {
+    if (!inherited()) {
+        UMF_TRY(zero_offsets(offsets.range, false));
+    }
+    const Lock lock(mutex_);
+    offsets_.give_back(offsets);
+    return kOk;
+}
+
+umf_result_t SharedBacking::divide_at(uintptr_t address) {
+    Span* span = spans_.containing(address);
+    if (span == nullptr || span->range.base == address) {
+        return kOk;
+    }
+    auto upper = make<Span>();
+    UMF_TRY(upper);
+    const size_t lower_size = address - span->range.base;
+    UMF_TRY(offsets_.divide(*span->offsets, lower_size).store(&(*upper)->offsets));
+    (*upper)->range = {address, span->range.size - lower_size};
+    span->range.size = lower_size;
+    spans_.insert_after(span, *upper->release());
+    return kOk;
+}
+
+umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
+    auto pages = whole_pages(pointer, size);
+    UMF_TRY(pages);
+    AddressTree<Span> unmapped;
+    {
+        // Under the lock, or another thread could map the addresses before their spans are gone.
+        const Lock lock(mutex_);
+        UMF_TRY(divide_at(pages->base));
+        UMF_TRY(divide_at(pages->end()));
+        if (os::unmap(pointer, size) != kOk) {
+            return kProviderSpecific;
+        }
+        while (Span* span = spans_.overlapping(*pages)) {
+            spans_.remove(*span);
+            unmapped.insert(*span);
+        }
+    }
+    // The addresses are gone, so a failure from here on must not make the caller free them again.
+    for (const Span& span : unmapped) {
+        report_cleanup(give_back(*span.offsets));
+    }
+    unmapped.delete_all();
+    return kOk;
+}
+
+umf_result_t SharedBacking::zero(void* pointer, size_t size) {
+    UMF_TRY(check_not_inherited());
+    auto pages = whole_pages(pointer, size);
+    UMF_TRY(pages);
+    for (uintptr_t address = pages->base; address != pages->end();) {
+        Range offsets;
+        {
+            const Lock lock(mutex_);
+            const Span* span = spans_.containing(address);
+            if (span == nullptr) {
+                os::set_last_error(os::kInvalidParameterError);
+                return fail(kProviderSpecific, "%p is not this provider's", pointer_to(address));
+            }
+            offsets = {span->offsets->range.base + (address - span->range.base),
+                       std::min(span->range.end(), pages->end()) - address};
+        }
+        if (zero_offsets(offsets, true) != kOk) {
+            return kProviderSpecific;
+        }
+        address += offsets.size;
+    }
+    return kOk;
+}
+
+umf_result_t SharedBacking::split(void* pointer, size_t first) {
+    const Lock lock(mutex_);
+    const Span* span = spans_.starting_at(address_of(pointer));
+    if (span == nullptr) {
+        return fail(kUnknown, "%p starts no allocation of this provider", pointer);
+    }
+    if (first % os::page_size() != 0 || first >= span->range.size) {
+        return fail(kInvalidArgument, "shared memory splits only between its pages");
+    }
+    return divide_at(span->range.base + first);
+}
+
+umf_result_t SharedBacking::merge(void* lower, void* upper) {
+    const Lock lock(mutex_);
+    Span* low = spans_.starting_at(address_of(lower));
+    Span* high = spans_.starting_at(address_of(upper));
+    if (low == nullptr || high == nullptr) {
+        return fail(kUnknown, "%p or %p starts no allocation of this provider", lower, upper);
+    }
+    if (low->range.end() != high->range.base || !offsets_.unite(*low->offsets, *high->offsets)) {
+        return fail(kInvalidArgument, "%p and %p are not neighbours in the shared object", lower,
+                    upper);
+    }
+    low->range.size += high->range.size;
+    spans_.remove(*high);
+    delete high;
+    return kOk;
+}
+
+// Publishing may start a thread, which must not happen under our lock: malloc may lead back here.
+umf_result_t SharedBacking::publish_route() {
+    UMF_TRY(ipc::prepare_to_offer());
+    const Lock lock(mutex_);
+    if (!offer_.published()) {
+        UMF_TRY(offer_.publish(object_.native()));
+        route_ = offer_.route();
+    }
+    return kOk;
+}
+
+umf_result_t SharedBacking::write_blob(const void* pointer, size_t size, void* blob) {
+    UMF_TRY(check_not_inherited());
+    if (kind_ != Kind::Named) {
+        UMF_TRY(publish_route());
+    }
+    const Lock lock(mutex_);
+    const Span* span = spans_.starting_at(address_of(pointer));
+    if (span == nullptr || size > span->range.size) {
+        return fail(kInvalidArgument, "%p starts no allocation of %zu bytes", pointer, size);
+    }
+    return ipc::write_host_blob(blob, ipc::BlobKind::Os,
+                                {.header = {},
+                                 .route = route_,
+                                 .offset = span->offsets->range.base,
+                                 .size = size,
+                                 .page_size = os::page_size(),
+                                 .protection = protection_},
+                                name_.view());
+}
+
+umf_result_t SharedBacking::check_own_blob(const void* blob) {
+    auto fields = ipc::read_host_blob(blob, ipc::BlobKind::Os);
+    UMF_TRY(fields);
+    const Lock lock(mutex_);
+    return fields->route.secret == route_.secret
+               ? kOk
+               : fail(kInvalidArgument, "the handle was made by another provider");
+}
+
+} // namespace umf

@@ -1,0 +1,66 @@
+// The one shared object behind an OS provider, and which part of it each allocation maps.
+#pragma once
+
+#include "core/shared_memory_owner.hpp"
+#include "heap/range_allocator.hpp"
+#include "ipc/host_blob.hpp"
+#include "utils/mutex.hpp"
+#include "utils/os/shared_object.hpp"
+
+namespace umf {
+
+// Sizes are rounded up to pages. A failure of the system is MEMORY_PROVIDER_SPECIFIC, with the
+// cause in os::last_error().
+class SharedBacking final : public metadata::Object, SharedMemoryOwner {
+public:
+    // Anonymous if the name is empty.
+    static Result<Owned<SharedBacking>> create(const os::ObjectName& name,
+                                               os::Protection protection);
+    ~SharedBacking();
+
+    // Removes the name. Mappings stay, here and in consumers.
+    umf_result_t finalize() { return claim_.withdraw(); }
+
+    Result<void*> map(size_t size, size_t alignment);
+
+    // Any whole pages, like munmap.
+    umf_result_t unmap(void* pointer, size_t size);
+    umf_result_t zero(void* pointer, size_t size);
+
+    umf_result_t split(void* pointer, size_t first);
+    umf_result_t merge(void* lower, void* upper);
+    umf_result_t write_blob(const void* pointer, size_t size, void* blob);
+    umf_result_t check_own_blob(const void* blob);
+
+    using SharedMemoryOwner::check_not_inherited;
+
+private:
+    enum class Kind { Anonymous, Secret, Named };
+
+    // Addresses that map consecutive offsets.
+    struct Span : TreeNode, metadata::Object {
+        heap::Piece* offsets = nullptr;
+    };
+
+    umf_result_t start(const os::ObjectName& name);
+    bool owns(uintptr_t address) override;
+    Result<heap::Piece*> take_offsets(size_t size);
+    umf_result_t give_back(heap::Piece& offsets);
+    umf_result_t zero_offsets(Range offsets, bool keep_storage);
+    umf_result_t divide_at(uintptr_t address);
+    umf_result_t publish_route();
+
+    Mutex mutex_;
+    Kind kind_ = Kind::Anonymous;
+    os::Protection protection_ = 0;
+    os::ObjectName name_;
+    os::Handle object_;
+    os::NameClaim claim_;
+    ipc::Offer offer_;
+    ipc::Route route_;
+    uint64_t object_size_ = 0;
+    heap::RangeAllocator offsets_;
+    AddressTree<Span> spans_;
+};
+
+} // namespace umf
