@@ -1,0 +1,89 @@
+// The built-in pools as their ops tables show them.
+#include "pool/builtin_pool.hpp"
+
+namespace umf {
+namespace {
+
+BuiltinPool& self(void* state) {
+    return *static_cast<BuiltinPool*>(state);
+}
+
+} // namespace
+
+UMF_INLINE void* BuiltinPool::finish_allocation(Result<void*> block) const {
+    if (!block) [[unlikely]] {
+        set_last_error(block.code());
+    }
+    return block.value_or(nullptr);
+}
+
+umf_result_t BuiltinPool::Members::finalize(void* state) {
+    const Owned<BuiltinPool> pool(static_cast<BuiltinPool*>(state));
+    return pool ? pool->finalize() : fail_null();
+}
+
+void* BuiltinPool::Members::malloc(void* state, size_t size) {
+    return self(state).finish_allocation(self(state).allocate(size, std::nullopt));
+}
+
+void* BuiltinPool::Members::calloc(void* state, size_t count, size_t size) {
+    const bool overflows = count != 0 && size > SIZE_MAX / count;
+    return self(state).finish_allocation(
+        self(state).allocate_zeroed(overflows ? SIZE_MAX : count * size));
+}
+
+void* BuiltinPool::Members::realloc(void* state, void* pointer, size_t size) {
+    return self(state).finish_allocation(self(state).reallocate(pointer, size));
+}
+
+void* BuiltinPool::Members::aligned_malloc(void* state, size_t size, size_t alignment) {
+    return self(state).finish_allocation(
+        is_zero_or_power_of_two(alignment)
+            ? self(state).allocate(size, alignment)
+            : fail(kInvalidAlignment, "alignment %zu is not a power of two", alignment));
+}
+
+umf_result_t BuiltinPool::Members::usable_size(void* state, const void* pointer, size_t* out) {
+    return out != nullptr ? self(state).usable_size(pointer, *out) : fail_null();
+}
+
+umf_result_t BuiltinPool::Members::free(void* state, void* pointer) {
+    return self(state).free(pointer);
+}
+
+umf_result_t BuiltinPool::Members::last_allocation_error(void* state) {
+    const ThreadState* thread = this_thread();
+    return thread ? thread->allocation_errors[static_cast<size_t>(self(state).kind_)]
+                  : kOutOfMemory;
+}
+
+umf_result_t BuiltinPool::Members::control(void* state, umf_ctl_query_source_t /*source*/,
+                                           const char* path, void* /*argument*/, size_t /*size*/,
+                                           umf_ctl_query_type_t /*kind*/, va_list /*rest*/) {
+    return std::string_view(path) == "post_initialize" ? self(state).post_initialize()
+                                                       : kInvalidPath;
+}
+
+umf_result_t BuiltinPool::Members::trim(void* state, size_t keep) {
+    self(state).collect_all();
+    return self(state).trim(keep).code();
+}
+
+Result<Pool*> create_pool(const umf_memory_pool_ops_t& ops, Provider& provider, const void* params,
+                          umf_pool_create_flags_t flags) {
+    using Members = BuiltinPool::Members;
+    auto pool = Pool::create(ops, provider, params, flags);
+    UMF_TRY(pool);
+    // Any of our members in the table is given the state, so the state must be one of ours.
+    const bool allocates = ops.malloc == Members::malloc && ops.calloc == Members::calloc &&
+                           ops.realloc == Members::realloc &&
+                           ops.aligned_malloc == Members::aligned_malloc;
+    const bool frees = ops.free == Members::free;
+    const bool sizes = ops.malloc_usable_size == Members::usable_size;
+    if (allocates || frees || sizes) {
+        (*pool)->attach(self((*pool)->state()), allocates && frees && sizes);
+    }
+    return pool;
+}
+
+} // namespace umf

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "heap/direct_blocks.hpp"
+#include "pool/builtin_pool.hpp"
+
+namespace umf {
+
+struct DisjointParams : Params<DisjointParams> {
+    static constexpr const char* kDefaultName = "disjoint";
+
+    size_t slab_min_size = 64 * kKiB;
+    size_t max_poolable_size = 2 * kMiB;
+    size_t capacity = 4;
+    // 0 stands for the provider's cache line.
+    size_t min_bucket_size = 0;
+    int trace = 0;
+    heap::RetentionLimit* shared_limit = nullptr;
+};
+
+// Each slab is one provider allocation; requests above the poolable size go straight through.
+class DisjointPool final : public BuiltinPool, heap::SlabSource {
+public:
+    using Parameters = DisjointParams;
+
+    static Result<Owned<DisjointPool>> create(Provider& provider, const DisjointParams& params);
+    DisjointPool(Provider& provider, const DisjointParams& params);
+
+    // Tracing sees every call, so it leaves nothing to the thread caches.
+    heap::SlabHeap* front() override { return params_.trace == 0 ? &slabs_ : nullptr; }
+
+private:
+    // Derives the size classes from the parameters; the pool has no blocks yet.
+    umf_result_t configure();
+    umf_result_t add_class(size_t block_size);
+
+    Result<void*> allocate(size_t size, std::optional<size_t> alignment) override;
+    Result<void*> allocate_aligned(size_t size, size_t alignment);
+    Result<void*> allocate_pooled(size_t size);
+    Result<void*> allocate_direct(size_t size, size_t alignment);
+    umf_result_t free(void* pointer) override;
+    Result<bool> trim(size_t keep) override { return slabs_.trim(keep); }
+    bool make_room() override { return slabs_.trim(0); }
+    void before_finalize() override;
+
+    Result<uintptr_t> acquire_slab(size_t size) override;
+    void release_slab(Range memory) override;
+    umf_result_t on_slow_allocation() override { return enter_slow_path(); }
+
+    DisjointParams params_;
+    // Slabs are expected to be aligned to this.
+    size_t provider_page_;
+    Vector<heap::ClassSpec> classes_;
+    heap::DirectBlocks direct_;
+    heap::SlabHeap slabs_;
+};
+
+extern const umf_memory_pool_ops_t kDisjointPoolOps;
+
+} // namespace umf
