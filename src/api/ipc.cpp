@@ -1,0 +1,65 @@
+#include "ipc/exporter.hpp"
+#include "ipc/handle_format.hpp"
+#include "ipc/importer.hpp"
+
+#include <umf/ipc.h>
+
+using namespace umf;
+
+umf_result_t umfPoolGetIPCHandleSize(umf_memory_pool_handle_t pool, size_t* size) {
+    if (pool == nullptr || size == nullptr) {
+        return fail_null();
+    }
+    size_t blob_size = 0;
+    UMF_TRY(Pool::from(pool)->provider().ipc_blob_size(&blob_size));
+    return ipc::handle_size_for(blob_size).store(size);
+}
+
+umf_result_t umfGetIPCHandle(const void* ptr, umf_ipc_handle_t* handle, size_t* size) {
+    if (ptr == nullptr || handle == nullptr || size == nullptr) {
+        return fail_null();
+    }
+    ipc::drop_dead_mappings_if_pinning();
+    umf_memory_pool_t* pool = find_pool(ptr);
+    if (pool == nullptr) {
+        return ipc::find_mapping(ptr) != nullptr
+                   ? fail(kUnknown, "%p is imported; pass on the handle that it came from", ptr)
+                   : fail(kInvalidArgument, "%p is in no tracked pool", ptr);
+    }
+    auto made = ipc::export_block(*Pool::from(pool), ptr);
+    UMF_TRY(made);
+    *handle = static_cast<umf_ipc_handle_t>(made->bytes);
+    *size = made->size;
+    return kOk;
+}
+
+umf_result_t umfPutIPCHandle(umf_ipc_handle_t handle) {
+    if (handle != nullptr) {
+        ipc::delete_handle(handle);
+    }
+    return kOk;
+}
+
+umf_result_t umfPoolGetIPCHandler(umf_memory_pool_handle_t pool,
+                                  umf_ipc_handler_handle_t* handler) {
+    if (pool == nullptr || handler == nullptr) {
+        return fail_null();
+    }
+    *handler = Pool::from(pool);
+    return kOk;
+}
+
+umf_result_t umfOpenIPCHandle(umf_ipc_handler_handle_t handler, umf_ipc_handle_t handle,
+                              void** ptr) {
+    if (handler == nullptr || handle == nullptr || ptr == nullptr) {
+        return fail_null();
+    }
+    auto block = ipc::open_block({.pool = static_cast<Pool*>(handler)}, handle, SIZE_MAX);
+    UMF_TRY(block);
+    *ptr = block->pointer();
+    return kOk;
+}
+
+umf_result_t umfCloseIPCHandle(void* ptr) {
+    return ptr != nullptr ? ipc::close_block(ptr) : fail_null();
+}

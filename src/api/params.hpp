@@ -1,0 +1,66 @@
+// The calls that every kind of params object has.
+#pragma once
+
+#include "api/lifecycle.hpp"
+#include "utils/metadata.hpp"
+
+#include <cstring>
+#include <type_traits>
+
+namespace umf::api {
+
+// `fill` sets the new object's first values, and may refuse them.
+template <class Object, class Fill>
+umf_result_t create_params(Object** out, Fill fill, const char* function = UMF_CALLER_NAME) {
+    if (out == nullptr) {
+        return fail_null(function);
+    }
+    ensure_initialized();
+    auto params = make<Object>();
+    UMF_TRY(params);
+    UMF_TRY(fill(params->get()));
+    *out = params->release();
+    return kOk;
+}
+
+template <class Object>
+umf_result_t create_params(Object** out, const char* function = UMF_CALLER_NAME) {
+    return create_params(
+        out, [](Object* /*params*/) { return kOk; }, function);
+}
+
+template <class Object>
+umf_result_t destroy_params(Object* params) {
+    delete params;
+    return kOk;
+}
+
+template <class Object, class Owner, class Field>
+umf_result_t set_param(Object* params, Field Owner::*field, std::type_identity_t<Field> value,
+                       const char* function = UMF_CALLER_NAME) {
+    if (params == nullptr) {
+        return fail_null(function);
+    }
+    params->*field = value;
+    return kOk;
+}
+
+template <class Object>
+umf_result_t set_name(Object* params, const char* name, const char* function = UMF_CALLER_NAME) {
+    if (params == nullptr || name == nullptr) {
+        return fail_null(function);
+    }
+    params->name.assign(name);
+    return kOk;
+}
+
+// A C caller may pass any number for an enum, and C++ may not load one that is out of its range.
+template <class Enum>
+unsigned number_of(const Enum& value) {
+    unsigned number = 0;
+    static_assert(sizeof value == sizeof number);
+    std::memcpy(&number, &value, sizeof number);
+    return number;
+}
+
+} // namespace umf::api
