@@ -9,10 +9,6 @@ if(WIN32)
 else()
     list(FILTER inner_sources EXCLUDE REGEX "^utils/windows/")
 endif()
-if(NOT api_sources)
-    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-    set(api_sources ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
-endif()
 
 # How code that must run without the C++ runtime is compiled.
 add_library(umf_freestanding INTERFACE)
