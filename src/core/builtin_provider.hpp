@@ -29,6 +29,9 @@ public:
 
     virtual Result<void*> alloc(size_t size, size_t alignment) = 0;
 
+    // A tracked pool is about to make the allocation a region. A failure has it freed again.
+    virtual umf_result_t became_region(void* /*pointer*/) { return kOk; }
+
     // Never given NULL. `size` may be 0; the result is the size that was allocated.
     virtual Result<size_t> free(void* pointer, size_t size) = 0;
 
@@ -57,6 +60,11 @@ public:
 
     const char* name() const { return name_.c_str(); }
 
+    template <class Self>
+    bool is() const {
+        return default_name_ == Self::Parameters::kDefaultName;
+    }
+
 protected:
     umf_result_t unsupported(const char* operation) const;
 
@@ -71,6 +79,7 @@ private:
         UMF_TRY(provider);
         BuiltinProvider* base = provider->release();
         base->name_ = (*typed)->name;
+        base->default_name_ = Self::Parameters::kDefaultName;
         *state = base;
         return kOk;
     }
@@ -86,6 +95,7 @@ private:
     }
 
     Name name_;
+    std::string_view default_name_;
     std::atomic<size_t> allocated_bytes_{0};
     std::atomic<size_t> peak_bytes_{0};
 };

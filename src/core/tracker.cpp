@@ -1,5 +1,6 @@
 #include "core/tracker.hpp"
 
+#include "core/builtin_provider.hpp"
 #include "core/parking.hpp"
 
 namespace umf {
@@ -82,6 +83,9 @@ void Tracker::recycle(Region& region) {
 }
 
 umf_result_t Tracker::track(void* pointer, size_t size) {
+    if (BuiltinProvider* builtin = upstream_.real().builtin()) {
+        UMF_TRY(builtin->became_region(pointer));
+    }
     Region* region = take_record();
     if (region == nullptr) {
         return kOutOfMemory;

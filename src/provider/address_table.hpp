@@ -1,6 +1,7 @@
 #pragma once
 
 #include "utils/hash_table.hpp"
+#include "utils/immortal.hpp"
 #include "utils/list.hpp"
 #include "utils/range.hpp"
 
@@ -35,14 +36,16 @@ public:
     Entry* find(const void* pointer) { return by_address_.find(key_of(pointer)); }
 
     // Empty for an unknown address.
-    Owned<Entry> take(const void* pointer) {
-        Owned<Entry> entry(find(pointer));
-        if (entry) {
-            by_address_.remove(*entry);
-            entries_.remove(*entry);
-        }
-        return entry;
+    Owned<Entry> take(const void* pointer) { return detach(find(pointer)); }
+
+    // Chooses by their facts among entries that share an address.
+    template <class Predicate>
+    Owned<Entry> take_if(const void* pointer, Predicate accepts) {
+        return detach(by_address_.find_if(
+            key_of(pointer), [&](const Entry& entry) { return accepts(entry.facts); }));
     }
+
+    Owned<Entry> take_oldest() { return detach(entries_.first()); }
 
     // Oldest first.
     auto begin() { return entries_.begin(); }
@@ -50,6 +53,14 @@ public:
 
 private:
     static HashKey key_of(const void* pointer) { return {0, address_of(pointer)}; }
+
+    Owned<Entry> detach(Entry* entry) {
+        if (entry != nullptr) {
+            by_address_.remove(*entry);
+            entries_.remove(*entry);
+        }
+        return Owned<Entry>(entry);
+    }
 
     HashTable<Entry> by_address_;
     List<Entry, &Entry::link> entries_;

@@ -17,8 +17,14 @@ template <class T>
 class HashTable {
 public:
     T* find(HashKey key) {
+        return find_if(key, [](const T& /*item*/) { return true; });
+    }
+
+    // Chooses among items that share a key.
+    template <class Predicate>
+    T* find_if(HashKey key, Predicate accepts) {
         T* item = bucket(key);
-        while (item != nullptr && item->key != key) {
+        while (item != nullptr && (item->key != key || !accepts(*item))) {
             item = item->next_in_bucket;
         }
         return item;
