@@ -7,13 +7,16 @@ namespace {
 
 // Fails any test of the program that leaves a driver object behind or misuses the driver.
 class DriverAudit : public testing::EmptyTestEventListener {
-    void OnTestEnd(const testing::TestInfo& /*test*/) override {
+    void OnTestEnd(const testing::TestInfo& test) override {
         GpuRig& rig = gpu_rig();
         const TestDriver* driver = rig.skip_reason().empty() ? rig.test_driver() : nullptr;
         if (driver == nullptr) {
             return;
         }
         driver->fail(nullptr, 0, 0);
+        if (std::string_view(test.name()).starts_with("DestroyUnderAHolder")) {
+            rig.free_abandoned_memory();
+        }
         const size_t leaked = driver->live(nullptr) - rig.own_objects();
         EXPECT_EQ(leaked, std::exchange(leaked_, leaked)) << "live driver objects";
         EXPECT_EQ(driver->misuses(), std::exchange(misuses_, driver->misuses()));
@@ -56,7 +59,9 @@ MemoryAccess GpuRig::access() {
 
 ProviderKind GpuRig::provider_kind(const std::string& name, umf_usm_memory_type_t type) {
     return {.name = name,
-            .make = [this, type] { return make_provider(0, type); },
+            // A peer process makes its provider without asking whether to skip.
+            .make = [this,
+                     type] { return skip_reason().empty() ? make_provider(0, type) : Provider(); },
             .access = type == UMF_MEMORY_TYPE_DEVICE ? access() : MemoryAccess::host(),
             .skip_reason = [this] { return skip_reason(); },
             // Managed memory is costly on real hardware, so tests keep it small.

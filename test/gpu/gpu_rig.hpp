@@ -76,6 +76,9 @@ public:
     /// Between two blocks of device 0.
     virtual std::unique_ptr<StalledCopy> stall_copy(void* to, const void* from, size_t size) = 0;
 
+    /// Frees, in the test driver, what a provider has rightly left under a holder.
+    virtual void free_abandoned_memory() {}
+
     /// Checks that the library left the calling thread's driver state, if the API has any, alone.
     virtual void expect_thread_state_kept() {}
 

@@ -107,12 +107,14 @@ void run_transfers(const sycl::context& context, unsigned seed) {
 
 } // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+    require(argc == 2, "give the version of the Level Zero adapter to expect, 1 or 2");
     const sycl::platform platform(sycl::gpu_selector_v);
+    const std::string adapter = platform.get_info<sycl::info::platform::name>();
+    require(adapter.ends_with(*argv[1] == '2' ? "Level-Zero V2" : "Level-Zero"), "another adapter");
     const sycl::context context(platform.get_devices());
-#ifndef ANY_UMF
+    // The runtime ships a libumf.so.1 of its own, which lacks this.
     umf_function<void()>("umfxResultString");
-#endif
     std::vector<std::future<void>> threads;
     for (unsigned seed = 0; seed < kThreads; ++seed) {
         threads.push_back(std::async(std::launch::async, run_transfers, context, seed));
@@ -120,8 +122,7 @@ int main() try {
     for (auto& thread : threads) {
         thread.get();
     }
-    std::printf("%s: %u checked transfers on %zu devices\n",
-                platform.get_info<sycl::info::platform::name>().c_str(), kThreads * kRounds,
+    std::printf("%s: %u checked transfers on %zu devices\n", adapter.c_str(), kThreads * kRounds,
                 context.get_devices().size());
     return 0;
 } catch (const std::exception& error) {

@@ -344,7 +344,10 @@ ze_result_t zeMemGetIpcHandle(ze_context_handle_t context, const void* address,
                               ze_ipc_mem_handle_t* bytes) {
     ZE_ENTER();
     Allocation* allocation = starting_at(context, address);
-    if (allocation == nullptr || allocation->type == ZE_MEMORY_TYPE_SHARED) {
+    if (allocation == nullptr) {
+        return reject("an IPC handle for an address that starts no allocation");
+    }
+    if (allocation->type == ZE_MEMORY_TYPE_SHARED) {
         return ZE_RESULT_ERROR_INVALID_ARGUMENT;
     }
     const os::Handle descriptor = export_descriptor(*allocation);
@@ -410,6 +413,11 @@ bool testZeDescribe(const void* address, TestZeAllocation* facts) {
         *facts = allocation->facts;
     }
     return allocation != nullptr;
+}
+
+void testZeFreeAll(void* context) {
+    const std::lock_guard lock(ze_driver::mutex());
+    ze_driver::free_allocations_of(static_cast<ze_context_handle_t>(context));
 }
 
 uint32_t testZeLastFreePolicy(void) {

@@ -2,7 +2,7 @@
 #ifndef UMF_TEST_DRIVER_LEVEL_ZERO_INSPECT_H
 #define UMF_TEST_DRIVER_LEVEL_ZERO_INSPECT_H
 
-#include "core/control.h"
+#include "../core/control.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,6 +35,9 @@ struct TestZeAllocation {
 
 // False if no allocation contains the address.
 TEST_DRIVER_EXPORT bool testZeDescribe(const void* address, struct TestZeAllocation* allocation);
+
+// Frees every allocation of a ze_context_handle_t.
+TEST_DRIVER_EXPORT void testZeFreeAll(void* context);
 
 // The policy flags of the latest free; 0 after a plain zeMemFree.
 TEST_DRIVER_EXPORT uint32_t testZeLastFreePolicy(void);

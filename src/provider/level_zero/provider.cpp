@@ -1,0 +1,244 @@
+#include "provider/level_zero/provider.hpp"
+
+#include "provider/level_zero/discovery.hpp"
+#include "utils/log.hpp"
+
+namespace umf::level_zero {
+namespace {
+
+constexpr auto kDefaultFree = UMF_LEVEL_ZERO_MEMORY_PROVIDER_FREE_POLICY_DEFAULT;
+constexpr auto kBlockingFree = UMF_LEVEL_ZERO_MEMORY_PROVIDER_FREE_POLICY_BLOCKING_FREE;
+constexpr auto kDeferredFree = UMF_LEVEL_ZERO_MEMORY_PROVIDER_FREE_POLICY_DEFER_FREE;
+
+Result<Place> validate(const Parameters& params) {
+    const auto type =
+        static_cast<umf_usm_memory_type_t>(params.type <= UMF_MEMORY_TYPE_SHARED ? params.type : 0);
+    const Place place{type, params.context, params.device};
+    UMF_TRY(place.check());
+    if ((type == UMF_MEMORY_TYPE_HOST) != (params.device == nullptr)) {
+        return fail(kInvalidArgument,
+                    "set a device for DEVICE and SHARED memory, and none for HOST");
+    }
+    if (params.free_policy != kDefaultFree && params.free_policy != kBlockingFree &&
+        params.free_policy != kDeferredFree) {
+        return fail(kInvalidArgument, "there is no free policy %u", params.free_policy);
+    }
+    return place;
+}
+
+} // namespace
+
+constinit const umf_memory_provider_ops_t LevelZeroProvider::kOps = ops<LevelZeroProvider>(true);
+
+Result<Owned<LevelZeroProvider>> LevelZeroProvider::create(const Parameters& params) {
+    auto place = validate(params);
+    UMF_TRY(place);
+    auto ze = Loader::get();
+    UMF_TRY(ze);
+    if (params.free_policy != kDefaultFree && (*ze)->mem_free_ext == nullptr) {
+        return fail(kMissingDependency, "the Level Zero loader lacks zeMemFreeExt; use the default "
+                                        "free policy, or a newer loader");
+    }
+    auto made = make<LevelZeroProvider>(**ze, *place, params);
+    UMF_TRY(made);
+    LevelZeroProvider& provider = **made;
+    for (ze_device_handle_t device : params.resident_devices) {
+        UMF_TRY(provider.allocations_.change_residency(device, true));
+    }
+    UMF_TRY(provider.learn_about_device());
+    UMF_TRY(provider.learn_page_size());
+    return made;
+}
+
+Result<LevelZeroProvider*> LevelZeroProvider::behind(Provider& provider) {
+    BuiltinProvider* builtin = provider.real().builtin();
+    if (builtin == nullptr || !builtin->is<LevelZeroProvider>()) {
+        return fail(kInvalidArgument, "the provider is not the Level Zero provider itself");
+    }
+    return static_cast<LevelZeroProvider*>(builtin);
+}
+
+LevelZeroProvider::LevelZeroProvider(const Loader& ze, const Place& place, const Parameters& params)
+    : GpuProvider(place), ze_(ze),
+      free_policy_(params.free_policy), target_{place.device, params.ordinal},
+      allocations_(ze, place.context), sharing_(ze, this->place()) {}
+
+umf_result_t LevelZeroProvider::learn_about_device() {
+    if (place().device == nullptr) {
+        return kOk;
+    }
+    ze_device_properties_t properties{.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    UMF_TRY(check(ze_.device_get_properties(place().device, &properties), "describe the device"));
+    target_.largest_plain_size = properties.maxMemAllocSize;
+    if (const size_t line = cache_line_of(ze_, place().device); line != 0) {
+        cache_line_ = line;
+    }
+    return kOk;
+}
+
+// The API tells a page size only for memory that exists.
+umf_result_t LevelZeroProvider::learn_page_size() {
+    auto probe = alloc(1, 0);
+    UMF_TRY(probe);
+    const umf_result_t result = min_page_size(*probe).store(&page_size_);
+    discard(*probe);
+    return result;
+}
+
+ze_result_t LevelZeroProvider::allocate_in_driver(size_t size, size_t alignment, bool external,
+                                                  void** out) {
+    const auto& [type, context, device] = place();
+    const ze_relaxed_allocation_limits_exp_desc_t relaxed{
+        .stype = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
+        .flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE};
+    ze_host_mem_alloc_desc_t host{.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+    if (type == UMF_MEMORY_TYPE_HOST) {
+        host.pNext = &relaxed;
+        return ze_.mem_alloc_host(context, &host, size, alignment, out);
+    }
+    ze_device_mem_alloc_desc_t local{.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
+                                     .pNext =
+                                         size > target_.largest_plain_size ? &relaxed : nullptr,
+                                     .ordinal = target_.ordinal};
+    if (type == UMF_MEMORY_TYPE_SHARED) {
+        return ze_.mem_alloc_shared(context, &local, &host, size, alignment, device, out);
+    }
+    const ze_external_memory_export_desc_t exportable{
+        .stype = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC,
+        .pNext = local.pNext,
+        .flags = ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32};
+    if (external) {
+        local.pNext = &exportable;
+    }
+    return ze_.mem_alloc_device(context, &local, size, alignment, device, out);
+}
+
+ze_result_t LevelZeroProvider::free_in_driver(void* pointer) {
+    if (free_policy_ == kDefaultFree) {
+        return ze_.mem_free(place().context, pointer);
+    }
+    const ze_memory_free_ext_desc_t how{
+        .stype = ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC,
+        .freePolicy = free_policy_ == kBlockingFree
+                          ? ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE
+                          : ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE};
+    return ze_.mem_free_ext(place().context, &how, pointer);
+}
+
+// Frees memory that no client has seen. A failure is logged, so that it hides no earlier one.
+void LevelZeroProvider::discard(void* pointer) {
+    allocations_.withdraw(pointer);
+    if (const ze_result_t result = free_in_driver(pointer); result != ZE_RESULT_SUCCESS) {
+        log::write(log::Level::Error, "Level Zero failed to free %p with 0x%x", pointer,
+                   static_cast<unsigned>(result));
+    }
+}
+
+Result<void*> LevelZeroProvider::alloc(size_t size, size_t alignment) {
+    auto allocation = make<Allocations::Allocation>();
+    UMF_TRY(allocation);
+    const bool external = exports_external();
+    (*allocation)->facts = {.size = size, .external = external};
+    void* pointer = nullptr;
+    UMF_TRY(check(allocate_in_driver(size, alignment, external, &pointer), "allocate memory"));
+    const umf_result_t admitted = allocations_.admit(pointer, std::move(*allocation));
+    if (admitted != kOk) {
+        discard(pointer);
+        return admitted;
+    }
+    return pointer;
+}
+
+umf_result_t LevelZeroProvider::became_region(void* pointer) {
+    return allocations_.mark_as_region(pointer);
+}
+
+// An unknown address may be an adopted allocation, so the driver is the judge of it.
+Result<size_t> LevelZeroProvider::free(void* pointer, size_t /*size*/) {
+    report_cleanup(sharing_.put_all_of(pointer));
+    Owned<Allocations::Allocation> allocation = allocations_.withdraw(pointer);
+    const umf_result_t result = check(free_in_driver(pointer), "free memory");
+    if (result == kOk) {
+        return allocation ? allocation->facts.size : 0;
+    }
+    if (allocation) {
+        allocations_.restore(pointer, std::move(allocation));
+    }
+    return result;
+}
+
+umf_result_t LevelZeroProvider::last_native_error(const char** /*message*/, int32_t* code) {
+    *code = last_native_result();
+    // Not through fail(), which would replace the text of the failure being asked about.
+    return kNotSupported;
+}
+
+Result<size_t> LevelZeroProvider::min_page_size(const void* pointer) {
+    if (pointer == nullptr) {
+        return page_size_;
+    }
+    ze_memory_allocation_properties_t properties{
+        .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+    UMF_TRY(check(ze_.mem_get_alloc_properties(place().context, pointer, &properties, nullptr),
+                  "describe an allocation"));
+    return static_cast<size_t>(properties.pageSize);
+}
+
+bool LevelZeroProvider::exports_external() const {
+    return use_import_export_ != 0 && place().type == UMF_MEMORY_TYPE_DEVICE;
+}
+
+// A driver may answer for an inner address with the whole allocation, whose start a consumer would
+// then take for that address.
+umf_result_t LevelZeroProvider::check_starts_allocation(const void* pointer) const {
+    void* start = nullptr;
+    if (ze_.mem_get_address_range == nullptr ||
+        ze_.mem_get_address_range(place().context, pointer, &start, nullptr) != ZE_RESULT_SUCCESS ||
+        start != pointer) {
+        return fail(kInvalidArgument, "%p starts no Level Zero allocation; export the whole of one",
+                    pointer);
+    }
+    return kOk;
+}
+
+umf_result_t LevelZeroProvider::get_ipc_blob(const void* pointer, size_t size, void* bytes) {
+    const auto facts = allocations_.facts_of(pointer);
+    if (!facts) {
+        UMF_TRY(check_starts_allocation(pointer));
+    }
+    const Way as_external =
+        use_win32_handles_ != 0 ? Way::ExternalWin32Handle : Way::ExternalDescriptor;
+    // Adopted memory was not allocated for export, as far as we know.
+    return sharing_.get(pointer, size, facts && facts->external ? as_external : Way::IpcHandle,
+                        bytes);
+}
+
+umf_result_t LevelZeroProvider::put_ipc_blob(void* bytes) {
+    auto blob = Blob::read(bytes);
+    UMF_TRY(blob);
+    return sharing_.put(*blob);
+}
+
+Result<void*> LevelZeroProvider::open_ipc_blob(void* bytes) {
+    auto blob = Blob::read(bytes);
+    UMF_TRY(blob);
+    if (target_.device != nullptr) {
+        return sharing_.open(*blob, target_);
+    }
+    if (blob->type != UMF_MEMORY_TYPE_HOST) {
+        return fail(kInvalidArgument,
+                    "the handle is for device memory; open it with a DEVICE provider");
+    }
+    // The API wants a device even for host memory.
+    Target borrowed{allocations_.first_resident_device()};
+    if (borrowed.device == nullptr) {
+        UMF_TRY(first_device_of_only_driver(ze_).store(&borrowed.device));
+    }
+    return sharing_.open(*blob, borrowed);
+}
+
+umf_result_t LevelZeroProvider::close_ipc_mapping(void* pointer, size_t /*size*/) {
+    return sharing_.close(pointer);
+}
+
+} // namespace umf::level_zero

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "core/provider.hpp"
+#include "provider/level_zero/allocations.hpp"
+#include "provider/level_zero/sharing.hpp"
+#include "utils/os/platform.hpp"
+
+namespace umf::level_zero {
+
+class LevelZeroProvider final : public GpuProvider<ze_context_handle_t, ze_device_handle_t> {
+public:
+    using Parameters = level_zero::Parameters;
+
+    static const umf_memory_provider_ops_t kOps;
+
+    static Result<Owned<LevelZeroProvider>> create(const Parameters& params);
+    static Result<LevelZeroProvider*> behind(Provider& provider);
+    LevelZeroProvider(const Loader& ze, const Place& place, const Parameters& params);
+
+    umf_result_t finalize() override { return sharing_.put_all(); }
+
+    Result<void*> alloc(size_t size, size_t alignment) override;
+    umf_result_t became_region(void* pointer) override;
+    Result<size_t> free(void* pointer, size_t size) override;
+    umf_result_t last_native_error(const char** message, int32_t* code) override;
+    Result<size_t> min_page_size(const void* pointer) override;
+    size_t cache_line_size() override { return cache_line_; }
+    Result<size_t> ipc_blob_size() override { return sizeof(Blob); }
+    umf_result_t get_ipc_blob(const void* pointer, size_t size, void* bytes) override;
+    umf_result_t put_ipc_blob(void* bytes) override;
+    Result<void*> open_ipc_blob(void* bytes) override;
+    umf_result_t close_ipc_mapping(void* pointer, size_t size) override;
+
+    Allocations& allocations() { return allocations_; }
+
+private:
+    umf_result_t learn_about_device();
+    umf_result_t learn_page_size();
+    ze_result_t allocate_in_driver(size_t size, size_t alignment, bool external, void** out);
+    ze_result_t free_in_driver(void* pointer);
+    void discard(void* pointer);
+    bool exports_external() const;
+    umf_result_t check_starts_allocation(const void* pointer) const;
+
+    const Loader& ze_;
+    const unsigned free_policy_;
+    Target target_;
+    size_t page_size_ = 0;
+    size_t cache_line_ = kUsualCacheLine;
+    std::atomic<int> use_import_export_{os::kIsWindows};
+    std::atomic<int> use_win32_handles_{os::kIsWindows};
+    Allocations allocations_;
+    Sharing sharing_;
+};
+
+} // namespace umf::level_zero

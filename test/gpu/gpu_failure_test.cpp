@@ -1,0 +1,81 @@
+// Fails the first driver call of a provider's whole life, then the second, and so on.
+#include "gpu/gpu_rig.hpp"
+#include "support/system.hpp"
+
+#include <umf/ext/ipc.h>
+
+namespace umf::test {
+namespace {
+
+class GpuFailureSweep : public TestDriverTest, public testing::WithParamInterface<PoolKind> {
+protected:
+    // Goes as far as it can, cleans up, and gives the number of steps that reported a failure.
+    int live_one_life() {
+        int failures = 0;
+        const auto worked = [&](umf_result_t result) {
+            failures += result != kOk ? 1 : 0;
+            EXPECT_TRUE(result == kOk || *umfxLastErrorText() != '\0');
+            rig_.expect_thread_state_kept();
+            return result == kOk;
+        };
+        umf_memory_provider_handle_t provider = nullptr;
+        if (!worked(umfMemoryProviderCreate(rig_.ops(), params_.get(), &provider))) {
+            return failures;
+        }
+        umf_memory_pool_handle_t pool = GetParam().make(provider, 0).release();
+        void* block = umfPoolMalloc(pool, 3 * kMiB);
+        umf_ipc_handle_t handle = nullptr;
+        size_t size = 0;
+        if (worked(block != nullptr ? kOk : kOom) &&
+            worked(umfGetIPCHandle(block, &handle, &size))) {
+            umf_ipc_handler_handle_t handler = nullptr;
+            void* opened = nullptr;
+            EXPECT_OK(umfPoolGetIPCHandler(pool, &handler));
+            if (worked(umfOpenIPCHandle(handler, handle, &opened))) {
+                worked(umfCloseIPCHandle(opened));
+            }
+            EXPECT_OK(umfPutIPCHandle(handle));
+        }
+        worked(umfPoolFree(pool, block));
+        worked(umfPoolDestroy(pool));
+        worked(umfMemoryProviderDestroy(provider));
+        return failures;
+    }
+
+    std::shared_ptr<void> params_;
+};
+
+TEST_P(GpuFailureSweep, EachFailureIsReportedAndLosesNothingElse) {
+    params_ = rig_.params(0, UMF_MEMORY_TYPE_DEVICE, nullptr);
+    ASSERT_EQ(live_one_life(), 0);
+    const size_t objects = driver().live(nullptr);
+    const Resources resources = resources_in_use();
+    size_t nth = 1;
+    for (;; ++nth) {
+        driver().fail(nullptr, nth, rig_.facts().device_fault);
+        const int failures = live_one_life();
+        if (driver().failed_call() == nullptr) {
+            break;
+        }
+        const std::string call = driver().failed_call();
+        SCOPED_TRACE(call);
+        const auto is_call = [&](const char* part) { return call.find(part) != std::string::npos; };
+        if (is_call("Alloc") || is_call("GetIpc") || is_call("GetMemHandle") || is_call("Open")) {
+            EXPECT_GT(failures, 0);
+        }
+        if (is_call("Free") || is_call("Close")) {
+            EXPECT_LE(driver().live(nullptr), objects + 1);
+            rig_.free_abandoned_memory();
+        }
+        ASSERT_EQ(driver().live(nullptr), objects);
+        ASSERT_EQ(live_one_life(), 0);
+    }
+    EXPECT_GT(nth, 4U);
+    EXPECT_TRUE(stayed_flat(resources, resources_in_use(), {0, 16, 4 * kMiB}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, GpuFailureSweep, testing::ValuesIn(core_pool_kinds()),
+                         [](const auto& test) { return test.param.name; });
+
+} // namespace
+} // namespace umf::test

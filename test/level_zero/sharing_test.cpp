@@ -1,0 +1,145 @@
+// The provider's own IPC calls, which clients may use without a pool.
+#include "level_zero/level_zero_rig.hpp"
+#include "support/builtin.hpp"
+#include "support/handle.hpp"
+#include "support/system.hpp"
+
+namespace umf::test {
+namespace {
+
+constexpr size_t kSize = 70'000;
+#ifdef _WIN32
+constexpr bool kOnWindows = true;
+#else
+constexpr bool kOnWindows = false;
+#endif
+
+class LevelZeroSharing : public TestDriverTest {
+protected:
+    void SetUp() override {
+        TestDriverTest::SetUp();
+        if (!IsSkipped()) {
+            use(rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE));
+        }
+    }
+
+    void TearDown() override { use(nullptr); }
+
+    // Replaces the provider and its one allocation.
+    void use(Provider provider, size_t size = kSize) {
+        if (provider_) {
+            EXPECT_OK(umfMemoryProviderFree(provider_.get(), std::exchange(memory_, nullptr), 0));
+        }
+        provider_ = std::move(provider);
+        if (provider_) {
+            size_ = size;
+            ASSERT_OK(umfMemoryProviderAlloc(provider_.get(), size, 0, &memory_));
+            rig_.access().fill(memory_, kSize, 1);
+        }
+    }
+
+    umf_result_t try_get(const void* ptr, HandleBytes& blob) {
+        size_t size = 0;
+        EXPECT_OK(umfMemoryProviderGetIPCHandleSize(provider_.get(), &size));
+        blob.resize(size);
+        return umfMemoryProviderGetIPCHandle(provider_.get(), ptr, size_, blob.data());
+    }
+
+    HandleBytes get() {
+        HandleBytes blob;
+        EXPECT_OK(try_get(memory_, blob));
+        return blob;
+    }
+
+    umf_result_t put(HandleBytes blob) {
+        return umfMemoryProviderPutIPCHandle(provider_.get(), blob.data());
+    }
+
+    // After a success: checks the bytes, notes what the driver saw, and closes.
+    umf_result_t try_open(const Provider& opener, HandleBytes blob) {
+        void* ptr = nullptr;
+        const umf_result_t result = umfMemoryProviderOpenIPCHandle(opener.get(), blob.data(), &ptr);
+        if (result == kOk) {
+            EXPECT_TRUE(rig_.access().holds(ptr, kSize, 1));
+            opened_ = describe(ptr);
+            EXPECT_OK(umfMemoryProviderCloseIPCHandle(opener.get(), ptr, size_));
+        }
+        return result;
+    }
+
+    Provider provider_;
+    void* memory_ = nullptr;
+    size_t size_ = 0;
+    TestZeAllocation opened_{};
+};
+
+TEST_F(LevelZeroSharing, MemoryOpensOnTheOpenersDevice) {
+    ASSERT_OK(try_open(rig_.make_provider(1, UMF_MEMORY_TYPE_DEVICE), get()));
+    EXPECT_EQ(opened_.device, 1);
+    EXPECT_EQ(try_open(rig_.make_provider(0, UMF_MEMORY_TYPE_HOST), get()), kArg);
+}
+
+TEST_F(LevelZeroSharing, HostMemoryOpensOnAResidentDeviceOrTheFirst) {
+    use(rig_.make_provider(0, UMF_MEMORY_TYPE_HOST));
+    ASSERT_OK(try_open(provider_, get()));
+    EXPECT_EQ(opened_.device, 0);
+    ASSERT_OK(
+        umfLevelZeroMemoryProviderResidentDeviceChange(provider_.get(), ze_rig().device(1), true));
+    ASSERT_OK(try_open(provider_, get()));
+    EXPECT_EQ(opened_.device, 1);
+}
+
+TEST_F(LevelZeroSharing, InnerAddressesAndSharedMemoryAreNotExported) {
+    HandleBytes blob;
+    EXPECT_EQ(try_get(offset_by(memory_, 4096), blob), kArg);
+    use(rig_.make_provider(0, UMF_MEMORY_TYPE_SHARED));
+    EXPECT_EQ(try_get(memory_, blob), kArg);
+    EXPECT_NE(std::string(umfxLastErrorText()).find("SHARED"), std::string::npos);
+}
+
+TEST_F(LevelZeroSharing, EachGetLastsUntilItsOwnPut) {
+    const size_t puts = driver().calls("zeMemPutIpcHandle");
+    const HandleBytes first = get();
+    HandleBytes second = get();
+    const Provider other = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
+    EXPECT_EQ(umfMemoryProviderPutIPCHandle(other.get(), second.data()), kArg);
+    EXPECT_OK(put(first));
+    EXPECT_OK(put(first));
+    EXPECT_EQ(try_open(provider_, first), kArg);
+    EXPECT_OK(try_open(provider_, second));
+    EXPECT_OK(put(second));
+
+    // Older loaders lack the function, and the driver then keeps its descriptor until the free.
+    const char* loader = kOnWindows ? "ze_loader.dll" : "libze_loader.so.1";
+    const bool has_put = find_symbol(loader, "zeMemPutIpcHandle") != nullptr;
+    EXPECT_EQ(driver().calls("zeMemPutIpcHandle") - puts, has_put ? 2U : 0U);
+    EXPECT_EQ(driver().live("export"), has_put ? 0U : 1U);
+}
+
+TEST_F(LevelZeroSharing, AFreeEndsItsExportsThoughTheDescriptorNumberReturns) {
+    const HandleBytes stale = get();
+    ASSERT_OK(umfMemoryProviderFree(provider_.get(), memory_, kSize));
+    ASSERT_OK(umfMemoryProviderAlloc(provider_.get(), kSize, 0, &memory_));
+    rig_.access().fill(memory_, kSize, 1);
+    const HandleBytes fresh = get();
+    EXPECT_EQ(try_open(provider_, stale), kArg);
+    EXPECT_OK(put(stale));
+    EXPECT_OK(try_open(provider_, fresh));
+}
+
+TEST_F(LevelZeroSharing, DamagedAndForeignBlobsNeverReachTheDriver) {
+    const HandleBytes blob = get();
+    const size_t calls = driver().calls(nullptr);
+    for (size_t index = 0; index < blob.size(); ++index) {
+        HandleBytes damaged = blob;
+        damaged[index] ^= 1;
+        EXPECT_EQ(try_open(provider_, damaged), kArg) << index;
+        EXPECT_EQ(put(damaged), kArg) << index;
+    }
+    const Provider host = make_shared_os_provider();
+    EXPECT_EQ(try_open(host, blob), kArg);
+    EXPECT_EQ(driver().calls(nullptr), calls);
+}
+
+} // namespace
+} // namespace umf::test
