@@ -40,14 +40,6 @@ umf_result_t send_to_file(const char* path) {
     return kOk;
 }
 
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-    const bool found = text.starts_with(prefix);
-    if (found) {
-        text.remove_prefix(prefix.size());
-    }
-    return found;
-}
-
 std::optional<std::string_view> find_item(std::string_view items, std::string_view key) {
     while (!items.empty()) {
         std::string_view item(items.data(), std::min(items.find(';'), items.size()));

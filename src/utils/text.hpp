@@ -53,6 +53,21 @@ private:
     char characters_[kCapacity + 1] = {};
 };
 
+// string_view's own starts_with, ends_with, substr and at call into libstdc++ unless the optimiser
+// removes their range check, so an unoptimised build that uses them does not link.
+constexpr bool starts_with(std::string_view text, std::string_view prefix) {
+    return std::string_view(text.data(), std::min(text.size(), prefix.size())) == prefix;
+}
+
+// False, with the text unchanged, if it starts otherwise.
+constexpr bool take_prefix(std::string_view& text, std::string_view prefix) {
+    const bool found = starts_with(text, prefix);
+    if (found) {
+        text.remove_prefix(prefix.size());
+    }
+    return found;
+}
+
 // The name of a pool or provider.
 using Name = Text<63>;
 
