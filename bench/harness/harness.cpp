@@ -37,7 +37,8 @@ void fail(const char* what, int result) {
 
 void* peer_function(const char* library, const char* name) {
     const char* folder = std::getenv("UMF_BENCH_PEERS");
-    const std::string path = folder != nullptr ? std::string(folder) + "/" + library : library;
+    const bool in_folder = folder != nullptr && *library != '/';
+    const std::string path = in_folder ? std::string(folder) + "/" + library : library;
     void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     void* function = handle != nullptr ? dlsym(handle, name) : nullptr;
     if (function == nullptr) {

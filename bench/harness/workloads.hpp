@@ -205,4 +205,10 @@ void add_small_block_workloads(const std::string& prefix) {
     add<Handoff<Allocator>>(prefix + "/handoff", Shape{4096, 8, kKiB})->UseRealTime();
 }
 
+template <class Allocator>
+void add_heap_workloads(const std::string& prefix) {
+    add_small_block_workloads<Touching<Allocator>>(prefix);
+    add<Churn<Touching<Allocator>>>(prefix + "/large", Shape{64, 64 * kKiB, 16 * kMiB});
+}
+
 } // namespace umf::bench

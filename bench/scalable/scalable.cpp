@@ -9,12 +9,6 @@ namespace {
 
 using Scalable = DefaultPool<umfScalablePoolOps>;
 
-template <class Allocator>
-void add_heap_workloads(const std::string& prefix) {
-    add_small_block_workloads<Touching<Allocator>>(prefix);
-    add<Churn<Touching<Allocator>>>(prefix + "/large", Shape{64, 64 * kKiB, 16 * kMiB});
-}
-
 } // namespace
 
 void register_benchmarks() {

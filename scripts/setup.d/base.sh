@@ -12,3 +12,7 @@ has_cuda_header() {
 }
 has_cuda_header || conda_packages cuda --no-deps cuda-cudart-dev_linux-64=12.9 ||
     echo "setup: the CUDA provider is left out, since cuda.h could not be installed" >&2
+
+# shellcheck source=scripts/setup.d/jemalloc.sh
+source scripts/setup.d/jemalloc.sh ||
+    echo "setup: the jemalloc pool is left out, since jemalloc could not be installed" >&2

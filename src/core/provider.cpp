@@ -214,6 +214,12 @@ size_t Provider::min_page_size_or_zero() {
     return real_->ops_.get_min_page_size(real_->state_, nullptr, &page) == kOk ? page : 0;
 }
 
+bool Provider::can_split(size_t page) {
+    return has_split_and_merge() &&
+           real_->ops_.ext_allocation_split(real_->state_, pointer_to(page), 2 * page, page) !=
+               kNotSupported;
+}
+
 BuiltinProvider* Provider::builtin() const {
     return BuiltinProvider::behind(real_->ops_, real_->state_);
 }

@@ -53,6 +53,8 @@ public:
     // Probes by the library itself: a refusal is no failure, and leaves no trace.
     umf_usm_memory_type_t pointer_type(const void* pointer);
     size_t min_page_size_or_zero();
+    // Tries a split at an address that is no allocation.
+    bool can_split(size_t page);
 
     bool has_split_and_merge() const { return real_->ops_.ext_allocation_split != nullptr; }
 

@@ -129,11 +129,31 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
 }
 
 Result<uintptr_t> Arena::acquire_slab(size_t size) {
+    return acquire_range(size, kSlabAlignment);
+}
+
+Result<uintptr_t> Arena::acquire_range(size_t size, size_t alignment) {
     Range fresh;
     const Lock lock(mutex_);
-    auto piece = take(size, kSlabAlignment, false, fresh);
+    auto piece = take(size, alignment, false, fresh);
     UMF_TRY(piece);
     return (*piece)->range.base;
+}
+
+umf_result_t Arena::divide_range(uintptr_t base, size_t lower_size) {
+    const Lock lock(mutex_);
+    return ranges_.divide(*ranges_.taken_at(base), lower_size).code();
+}
+
+bool Arena::unite_ranges(uintptr_t lower, uintptr_t upper) {
+    const Lock lock(mutex_);
+    return ranges_.unite(*ranges_.taken_at(lower), *ranges_.taken_at(upper));
+}
+
+std::optional<BlockStatus> Arena::status_at(uintptr_t address) {
+    const Lock lock(mutex_);
+    const Piece* piece = ranges_.containing(address);
+    return piece != nullptr ? std::optional(status_of(*piece)) : std::nullopt;
 }
 
 void Arena::give_back(Piece& piece) {

@@ -6,6 +6,8 @@
 #include "heap/range_allocator.hpp"
 #include "heap/reserve_policy.hpp"
 
+#include <optional>
+
 namespace umf::heap {
 
 struct ArenaSpec {
@@ -36,6 +38,14 @@ public:
     Result<Allocation> allocate(size_t size, size_t alignment);
     Result<uintptr_t> acquire_slab(size_t size);
     void release_slab(Range memory);
+
+    // For an allocator that cuts blocks of its own. A range goes back like a slab.
+    Result<uintptr_t> acquire_range(size_t size, size_t alignment);
+    umf_result_t divide_range(uintptr_t base, size_t lower_size);
+    bool unite_ranges(uintptr_t lower, uintptr_t upper);
+
+    // Empty for an address that is not the arena's. Slabs and ranges count as Free.
+    std::optional<BlockStatus> status_at(uintptr_t address);
 
     // For a live block that was never exported.
     bool resize_in_place(const Block& block, size_t size);

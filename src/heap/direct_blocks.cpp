@@ -14,7 +14,7 @@ Result<void*> DirectBlocks::allocate(size_t size, size_t alignment) {
     auto record = make<Record>();
     UMF_TRY(record);
     void* block = nullptr;
-    UMF_TRY(provider_.alloc(size, alignment, &block));
+    UMF_TRY(obtain(size, alignment, &block));
     if (block != nullptr) {
         (*record)->range = {address_of(block), size};
         enter(std::move(*record));
@@ -47,7 +47,7 @@ umf_result_t DirectBlocks::release(const Block& block) {
         --count_;
         bytes_ -= block.range.size;
     }
-    const umf_result_t result = provider_.free(block.range.pointer(), block.range.size);
+    const umf_result_t result = give_back(block.range);
     if (result != kOk) {
         enter(std::move(record));
     }
@@ -76,7 +76,7 @@ uintptr_t DirectBlocks::any_address() {
 umf_result_t DirectBlocks::finish() {
     umf_result_t result = kOk;
     for (const Record& record : records_) {
-        keep_first_failure(result, provider_.free(record.range.pointer(), record.range.size));
+        keep_first_failure(result, give_back(record.range));
     }
     records_.delete_all();
     count_ = bytes_ = 0;

@@ -7,7 +7,7 @@
 namespace umf::heap {
 
 // Blocks that are each one allocation from the provider.
-class DirectBlocks final : public LargeBlocks, Pinned {
+class DirectBlocks : public LargeBlocks, Pinned {
 public:
     explicit DirectBlocks(Provider& provider) : provider_(provider) {}
 
@@ -21,6 +21,15 @@ public:
     void for_each_live_block(FunctionRef<void(Range)> visit) override;
     uintptr_t any_address() override;
     umf_result_t finish() override;
+
+protected:
+    // For blocks that come from the provider by way of another allocator.
+    virtual umf_result_t obtain(size_t size, size_t alignment, void** block) {
+        return provider_.alloc(size, alignment, block);
+    }
+    virtual umf_result_t give_back(Range block) {
+        return provider_.free(block.pointer(), block.size);
+    }
 
 private:
     struct Record : TreeNode, metadata::Object {

@@ -1,152 +1,23 @@
-// A full heap: slabs for small blocks, and both they and large blocks from one arena.
 #include "pool/scalable_pool.hpp"
 
-#include "core/builtin_provider.hpp"
-#include "pool/builtin_pool.hpp"
-
-#include <array>
+#include "pool/full_heap.hpp"
 
 namespace umf {
 namespace {
 
-using heap::Arena;
-
-constexpr size_t kLargestSmallBlock = 64 * kKiB;
-constexpr size_t kLeastSlabSize = 64 * kKiB;
-constexpr size_t kLeastBlocksPerSlab = 8;
-constexpr size_t kClassCount = 81;
-
-// 8, then steps of 16 up to 256, then eight steps to each doubling. A size that is a multiple of
-// a power of two therefore lands in a class that is one too.
-constexpr std::array<heap::ClassSpec, kClassCount> make_classes() {
-    std::array<heap::ClassSpec, kClassCount> classes;
-    size_t size = 8;
-    for (heap::ClassSpec& spec : classes) {
-        const size_t blocks = std::max(kLeastSlabSize / size, kLeastBlocksPerSlab);
-        spec = {size, round_up(blocks * size, Arena::kSlabAlignment), 1,
-                heap::usual_cached_blocks(size)};
-        size = size == 8 ? 16 : size + std::max<size_t>(16, std::bit_floor(size) / 8);
-    }
-    return classes;
-}
-
-constexpr auto kClasses = make_classes();
-static_assert(kClasses.back().block_size == kLargestSmallBlock);
-
-class ScalablePool final : public BuiltinPool, heap::SlabSource {
+class ScalablePool final : public full_heap::FullHeap<heap::Arena> {
 public:
     using Parameters = ScalableParams;
 
     static Result<Owned<ScalablePool>> create(Provider& provider, const ScalableParams& params) {
         auto pool = make<ScalablePool>(provider, params);
         UMF_TRY(pool);
-        UMF_TRY(
-            (*pool)->slabs_.start({.classes = kClasses, .largest_request = kLargestSmallBlock}));
+        UMF_TRY((*pool)->start());
         return pool;
     }
 
     ScalablePool(Provider& provider, const heap::ArenaSpec& spec)
-        : BuiltinPool(PoolKind::Scalable, provider, &slabs_, &arena_), keep_all_(spec.keep_all),
-          arena_(provider, spec), slabs_(*this) {}
-
-private:
-    Result<Arena::Allocation> allocate_large(size_t size, size_t alignment) {
-        UMF_TRY(enter_slow_path());
-        auto allocation = with_retry([&] { return arena_.allocate(size, alignment); });
-        return allocation ? allocation : as_out_of_memory(allocation.code());
-    }
-
-    Result<void*> allocate(size_t size, std::optional<size_t> alignment) override {
-        if (alignment && (size == 0 || *alignment == 0)) {
-            return fail(kUnknown, "an aligned allocation needs a size and an alignment above 0");
-        }
-        const size_t unit = alignment.value_or(1);
-        size = std::max<size_t>(size, 1);
-        if (size <= kLargestSmallBlock && unit <= Arena::kSlabAlignment) {
-            if (auto block = slabs_.allocate(round_up(size, unit))) [[likely]] {
-                return block;
-            }
-            // Where no slab fits, the block alone still may.
-        }
-        auto allocation = allocate_large(size, unit);
-        UMF_TRY(allocation);
-        return allocation->range.pointer();
-    }
-
-    Result<void*> allocate_zeroed(size_t size) override {
-        if (size <= kLargestSmallBlock) {
-            auto block = allocate(size, std::nullopt);
-            UMF_TRY(block);
-            return std::memset(*block, 0, size);
-        }
-        auto allocation = allocate_large(size, 0);
-        UMF_TRY(allocation);
-        const Range block{allocation->range.base, size};
-        const BuiltinProvider* source = provider().builtin();
-        const Range zeros = source && source->gives_zeroed_memory() ? allocation->fresh : Range{};
-        const uintptr_t first = std::clamp(zeros.base, block.base, block.end());
-        const uintptr_t end = std::clamp(zeros.end(), first, block.end());
-        std::memset(block.pointer(), 0, first - block.base);
-        std::memset(pointer_to(end), 0, block.end() - end);
-        return block.pointer();
-    }
-
-    Result<void*> reallocate(void* pointer, size_t size) override {
-        if (pointer == nullptr) {
-            return allocate(size, std::nullopt);
-        }
-        if (size == 0) {
-            UMF_TRY(free_quickly(pointer));
-            return nullptr;
-        }
-        size_t old_size = slabs_.try_usable_size(pointer);
-        if (old_size == 0) {
-            UMF_TRY(enter_slow_path());
-            auto block = access(pointer, heap::Access::Inspect);
-            UMF_TRY(block);
-            if (block->range.pointer() != pointer) {
-                return heap::fail_not_live(address_of(pointer), heap::Access::Withdraw);
-            }
-            // A peer may be using any byte of an exported block.
-            if (!block->in_slab && block->status == heap::BlockStatus::Live &&
-                size > kLargestSmallBlock && arena_.resize_in_place(*block, size)) {
-                return pointer;
-            }
-            old_size = block->range.size;
-        }
-        if (size <= old_size && size >= old_size / 2) {
-            return pointer;
-        }
-        auto moved = allocate(size, std::nullopt);
-        if (!moved) {
-            return size <= old_size ? pointer : moved;
-        }
-        std::memcpy(*moved, pointer, std::min(size, old_size));
-        report_cleanup(free_quickly(pointer));
-        return moved;
-    }
-
-    umf_result_t free_quickly(void* pointer) {
-        return slabs_.try_free(pointer) ? kOk : free(pointer);
-    }
-
-    Result<bool> trim(size_t keep) override {
-        const bool drained = slabs_.trim(0);
-        auto released = arena_.trim(keep);
-        UMF_TRY(released);
-        return drained || *released != 0;
-    }
-
-    bool make_room() override { return keep_all_ ? slabs_.trim(0) : trim(0).value_or(true); }
-    void before_finalize() override { keep_all_ = false; }
-
-    Result<uintptr_t> acquire_slab(size_t size) override { return arena_.acquire_slab(size); }
-    void release_slab(Range memory) override { arena_.release_slab(memory); }
-    umf_result_t on_slow_allocation() override { return enter_slow_path(); }
-
-    bool keep_all_;
-    Arena arena_;
-    heap::SlabHeap slabs_;
+        : FullHeap(PoolKind::Scalable, provider, spec) {}
 };
 
 } // namespace

@@ -11,6 +11,9 @@ public:
     // Gives DEPENDENCY_UNAVAILABLE, with the loader's reason.
     static Result<Library> load(const char* name);
 
+    // For a library that ships in the folder `umf` beside this one. Failing that, as `load`.
+    static Result<Library> load_bundled(const char* name);
+
     // Stores NULL and gives false if the library lacks the symbol.
     template <class Pointer>
     bool find(const char* name, Pointer& pointer) const {

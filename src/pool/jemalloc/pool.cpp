@@ -1,0 +1,60 @@
+// A full heap whose slabs and large blocks come from jemalloc arenas. The thread caches are ours:
+// jemalloc's can't tell a bad free, and can't be emptied by another thread.
+#include "pool/jemalloc/pool.hpp"
+
+#include "pool/full_heap.hpp"
+#include "pool/jemalloc/blocks.hpp"
+
+namespace umf {
+namespace {
+
+umf_result_t check_provider(Provider& provider) {
+    size_t page = 0;
+    UMF_TRY(provider.min_page_size(nullptr, &page));
+    if (!provider.can_split(std::max<size_t>(page, 1))) {
+        return fail(kNotSupported, "the jemalloc pool needs a provider that can split its "
+                                   "allocations; use the scalable pool");
+    }
+    return kOk;
+}
+
+class JemallocPool final : public full_heap::FullHeap<jemalloc::Blocks> {
+public:
+    using Parameters = JemallocParams;
+
+    static Result<Owned<JemallocPool>> create(Provider& provider, const JemallocParams& params) {
+        if (params.arena_count > jemalloc::kMostArenas) {
+            return fail(kInvalidArgument, "jemalloc has at most %zu arenas, not %zu",
+                        jemalloc::kMostArenas, params.arena_count);
+        }
+        UMF_TRY(check_provider(provider));
+        auto pool = make<JemallocPool>(provider);
+        UMF_TRY(pool);
+        UMF_TRY((*pool)->arena_.start(params.arena_count));
+        UMF_TRY((*pool)->start());
+        return pool;
+    }
+
+    explicit JemallocPool(Provider& provider) : FullHeap(PoolKind::Jemalloc, provider, {}) {}
+
+private:
+    Result<void*> allocate(size_t size, std::optional<size_t> alignment) override {
+        if (alignment == 0U) {
+            return fail(kOutOfMemory, "an aligned allocation needs an alignment above 0");
+        }
+        return FullHeap::allocate(std::max<size_t>(size, 1), alignment);
+    }
+
+    // The store may have had the room all along, in extents that other arenas kept.
+    bool make_room() override {
+        arena_.stop_caching();
+        FullHeap::make_room();
+        return true;
+    }
+};
+
+} // namespace
+
+constinit const umf_memory_pool_ops_t kJemallocPoolOps = BuiltinPool::ops<JemallocPool>();
+
+} // namespace umf
