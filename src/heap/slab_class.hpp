@@ -21,7 +21,7 @@ struct ClassSpec {
 
 // Enough for a refill to be rare, with the cached bytes of a class bounded.
 constexpr uint32_t usual_cached_blocks(size_t block_size) {
-    return static_cast<uint32_t>(std::clamp<size_t>(256 * kKiB / block_size, 8, 256));
+    return static_cast<uint32_t>(std::clamp<size_t>(256 * kKiB / block_size, 8, 236));
 }
 
 struct ClassCounters {
