@@ -58,9 +58,10 @@ public:
     }
 
     // A guess, for callers that check the entry's owner and bounds and fall back on find_owned.
+    // If nested ranges change meanwhile it may be no entry at all, but it is readable.
     UMF_INLINE MapEntry* peek(uintptr_t address) const {
         const uintptr_t slot = walk(address);
-        return (slot & kTagBits) == 0 ? static_cast<MapEntry*>(pointer_to(slot)) : nullptr;
+        return slot > kAskTree ? static_cast<MapEntry*>(pointer_to(slot)) : nullptr;
     }
 
     // Runs under the map's lock.

@@ -19,7 +19,8 @@ struct ClassSpec {
     uint32_t cached_blocks = 0;
 };
 
-// Enough for a refill to be rare, with the cached bytes of a class bounded.
+// Enough for a refill to be rare, with the cached bytes of a class bounded. The most is no power
+// of two, or the tops of all stacks would compete for the same few cache sets.
 constexpr uint32_t usual_cached_blocks(size_t block_size) {
     return static_cast<uint32_t>(std::clamp<size_t>(256 * kKiB / block_size, 8, 236));
 }

@@ -4,6 +4,8 @@
 
 namespace umf::heap {
 
+constinit Bin shut_bins[UINT8_MAX];
+
 // Its lock comes before any cache's, and guards threads' slot tables against other threads.
 struct CacheSet::Registry {
     Mutex mutex;
@@ -38,7 +40,7 @@ struct CacheSet::Registry {
 
     static void detach(ThreadCache& cache) {
         CacheSlot& slot = cache.thread->cache_slots[cache.set->slot_];
-        slot.open_bins = nullptr;
+        slot.open_bins = shut_bins;
         slot.cache = nullptr;
         cache.thread = nullptr;
         cache.opened = false;
@@ -166,14 +168,14 @@ ThreadCache* CacheSet::own_cache() {
 
 void CacheSet::open(ThreadCache& cache) {
     cache.opened = !shut_ && os::process_barrier_available();
-    peek_thread().cache_slots[slot_].open_bins.store(cache.opened ? cache.bins.data() : nullptr,
+    peek_thread().cache_slots[slot_].open_bins.store(cache.opened ? cache.bins.data() : shut_bins,
                                                      std::memory_order_relaxed);
 }
 
 void CacheSet::shut_for_good() {
     shut_ = true;
     if (const ThreadState& thread = peek_thread(); slot_ < thread.cache_slot_count) {
-        thread.cache_slots[slot_].open_bins = nullptr;
+        thread.cache_slots[slot_].open_bins = shut_bins;
     }
 }
 
@@ -200,7 +202,7 @@ bool CacheSet::drain_caches() {
         for (ThreadCache& cache : active_) {
             cache.mutex.lock();
             if (is_exposed(cache)) {
-                cache.thread->cache_slots[slot_].open_bins = nullptr;
+                cache.thread->cache_slots[slot_].open_bins = shut_bins;
                 needs_barrier = true;
             }
         }

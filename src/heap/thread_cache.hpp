@@ -1,8 +1,8 @@
 // Each thread's bins for each heap, and how another thread takes them away.
 //
 // The fast path makes no atomic read-modify-write: it raises the thread's `using_cache` flag, then
-// reads the slot's `open_bins`. A reclaimer clears `open_bins`, makes every thread pass a memory
-// barrier, then waits for the flag to fall. Either the owner sees NULL or the reclaimer sees the
+// reads the slot's `open_bins`. A reclaimer shuts `open_bins`, makes every thread pass a memory
+// barrier, then waits for the flag to fall. Either the owner sees it shut or the reclaimer sees the
 // flag. Where the system refuses that barrier the bins are never opened, and the owner reaches
 // them under the cache's mutex alone.
 #pragma once
@@ -30,8 +30,11 @@ struct alignas(kCacheLine) ThreadCache : metadata::Object, Pinned {
     Link<ThreadCache> link;
 };
 
+// Bins that are at once empty and full, so that the fast path needs no check for a shut cache.
+extern UMF_HIDDEN constinit Bin shut_bins[UINT8_MAX];
+
 struct CacheSlot {
-    std::atomic<Bin*> open_bins{nullptr};
+    std::atomic<Bin*> open_bins{shut_bins};
     ThreadCache* cache = nullptr;
 };
 
@@ -49,8 +52,7 @@ public:
         const CacheSlot& own = thread.cache_slots[slot];
         thread.using_cache.store(true, std::memory_order_relaxed);
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        Bin* bins = own.open_bins.load(std::memory_order_relaxed);
-        const bool done = bins != nullptr && use(bins[size_class]);
+        const bool done = use(own.open_bins.load(std::memory_order_relaxed)[size_class]);
         thread.using_cache.store(false, std::memory_order_release);
         return done;
     }
