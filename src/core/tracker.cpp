@@ -72,14 +72,24 @@ Region* Tracker::take_record() {
         region->owner = this;
     }
     region->properties.pool.store(&pool_, std::memory_order_relaxed);
-    live_.push_back(*region);
     return region;
 }
 
 void Tracker::recycle(Region& region) {
     const Lock lock(lists_mutex_);
-    live_.remove(region);
     spare_.push_back(region);
+}
+
+void Tracker::set_live(Region& region, bool live) {
+    const Lock lock(lists_mutex_);
+    live ? live_.push_back(region) : live_.remove(region);
+}
+
+umf_result_t Tracker::enter(Region& region) {
+    const NoFork no_fork;
+    UMF_TRY(region_map.insert(region));
+    set_live(region, true);
+    return kOk;
 }
 
 umf_result_t Tracker::track(void* pointer, size_t size) {
@@ -92,7 +102,7 @@ umf_result_t Tracker::track(void* pointer, size_t size) {
     }
     region->properties.describe(&upstream_, pointer, size);
     region->range = {address_of(pointer), std::max<size_t>(size, 1)};
-    const umf_result_t result = region_map.insert(*region);
+    const umf_result_t result = enter(*region);
     if (result != kOk) {
         recycle(*region);
     }
@@ -117,6 +127,7 @@ umf_result_t Tracker::give_back(Region& region, size_t size) {
         const Lock lock(reshape_mutex_);
         exports = std::move(region.exports);
         region_map.remove(region);
+        set_live(region, false);
     }
     void* pointer = region.range.pointer();
     if (exports) {
@@ -136,7 +147,7 @@ umf_result_t Tracker::free(void* pointer, size_t size) {
         return upstream_.free(pointer, size);
     }
     const umf_result_t result = give_back(*region, size);
-    if (result == kOk || region_map.insert(*region) != kOk) {
+    if (result == kOk || enter(*region) != kOk) {
         recycle(*region);
     }
     return result;
@@ -184,6 +195,7 @@ umf_result_t Tracker::split(void* pointer, size_t total, size_t first) {
     }
     upper->properties.describe(&upstream_, pointer_to(lower.range.base + first), total - first);
     region_map.split(lower, first, *upper);
+    set_live(*upper, true);
     lower.properties.size = first;
     return kOk;
 }
@@ -202,6 +214,7 @@ umf_result_t Tracker::merge(void* lower, void* upper, size_t total) {
     UMF_TRY(upstream_.merge(lower, upper, total));
     (*low)->properties.size = total;
     region_map.merge(**low, **high);
+    set_live(**high, false);
     recycle(**high);
     return kOk;
 }

@@ -38,12 +38,16 @@ private:
     Result<Region*> find_reshapable(void* pointer);
     Region* take_record();
     void recycle(Region& region);
+    umf_result_t enter(Region& region);
+    void set_live(Region& region, bool live);
 
     umf_memory_pool_t& pool_;
     Provider& upstream_;
     Provider stand_in_;
     Mutex reshape_mutex_;
     Mutex lists_mutex_;
+    // Exactly those in the map, whenever a fork can happen: a child's destroy frees them all, and
+    // must not free one that a thread of its parent was giving back.
     Regions live_;
     // A pool may merge away a region while another thread reads its record for a live block. So
     // records are reused within the pool alone, and their pool and provider never change.
