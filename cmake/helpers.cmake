@@ -36,6 +36,8 @@ function(umf_register_test name)
     set(command ${ARGN})
     if(arg_ISOLATED AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
         list(PREPEND command ${PROJECT_SOURCE_DIR}/scripts/isolate)
+    elseif(CMAKE_CROSSCOMPILING_EMULATOR STREQUAL "wine")
+        list(PREPEND command ${PROJECT_SOURCE_DIR}/scripts/with-wine)
     endif()
     add_test(NAME ${name} COMMAND ${command})
     set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} SKIP_RETURN_CODE 77

@@ -46,6 +46,10 @@ umf_export_symbols(umf ${CMAKE_CURRENT_SOURCE_DIR}/api/symbols.txt)
 
 if(WIN32)
     set_target_properties(umf PROPERTIES PREFIX "")
+    if(MINGW)
+        # So that umf.dll needs only what Windows itself has.
+        target_link_options(umf PRIVATE -static-libgcc)
+    endif()
 else()
     set_target_properties(umf_static PROPERTIES OUTPUT_NAME umf)
     # Thread-exit and fork handlers point into the library, so it must never be unmapped.

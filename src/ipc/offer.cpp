@@ -9,6 +9,9 @@
 namespace umf::ipc {
 namespace {
 
+// Apart from the places of an export table, which has the same key.
+constexpr uint32_t kStandingPlace = UINT32_MAX;
+
 enum class Phase { Idle, Starting, Ready };
 
 struct Offers {
@@ -63,7 +66,9 @@ Result<os::Handle> checked(Result<os::Handle> handle, const Route& route) {
     UMF_TRY(handle);
     auto object = os::identify(handle->native());
     UMF_TRY(object);
-    if (*object != route.object) {
+    if (*object != route.object ||
+        (*object == os::ObjectId{} &&
+         !os::Presence::occupied(*handle, route.secret, kStandingPlace))) {
         return fail(kInvalidArgument, "descriptor %d of process %u is now another object",
                     route.handle, route.process);
     }
@@ -101,6 +106,11 @@ umf_result_t Offer::publish(os::Handle::Native handle) {
     UMF_TRY(object);
     auto secret = os::random_word();
     UMF_TRY(secret);
+    if (*object == os::ObjectId{}) {
+        auto copy = os::duplicate(handle);
+        UMF_TRY(copy);
+        UMF_TRY(standing_.claim(*copy, *secret, {kStandingPlace, 1}));
+    }
     const Lock lock(offers->mutex);
     route_ = {os::process_id(),
               static_cast<int32_t>(handle),
@@ -115,6 +125,7 @@ umf_result_t Offer::publish(os::Handle::Native handle) {
 
 void Offer::withdraw() {
     if (route_.nonce != 0) {
+        standing_.leave();
         const Lock lock(offers->mutex);
         offers->table.remove(*this);
         route_ = {};

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "utils/hash_table.hpp"
-#include "utils/os/handle.hpp"
+#include "utils/os/shared_object.hpp"
 
 namespace umf::ipc {
 
@@ -37,6 +37,9 @@ public:
 
 private:
     Route route_;
+    // Where the system can't identify the object, as with a GPU driver's on Windows, this shows a
+    // consumer that the offer still stood after it had made its copy.
+    os::Presence standing_;
 };
 
 // What the first publish does, for a caller that will publish under a lock.

@@ -39,7 +39,7 @@ umf_result_t SharedBacking::start(const os::ObjectName& name) {
     Result<os::Handle> object = kUnknown;
     if (!name.empty()) {
         kind_ = Kind::Named;
-        object = claim_.create_object();
+        object = claim_.create_object(name.c_str());
         object_size_ = os::NameClaim::reserved_prefix();
     } else if (secret_memory_wanted()) {
         kind_ = Kind::Secret;
@@ -47,8 +47,8 @@ umf_result_t SharedBacking::start(const os::ObjectName& name) {
     } else {
         object = os::create_anonymous_object("umf");
     }
-    if (object.store(&object_) != kOk) {
-        return kUnknown;
+    if (const umf_result_t code = object.store(&object_); code != kOk) {
+        return code == kInvalidArgument ? code : kUnknown;
     }
     UMF_TRY(offsets_.add_extent({object_size_, kOffsetSpace - object_size_}));
     if (kind_ == Kind::Named) {

@@ -23,8 +23,13 @@
 #if defined(_WIN32)
 #define UMF_PRINTF(format_index)                                                                   \
     __attribute__((format(gnu_printf, format_index, (format_index) + 1)))
-#define UMF_FAST_TLS thread_local
+// MinGW's thread_local is a library call that uses malloc, so this goes straight into the image's
+// own TLS template.
+#define UMF_FAST_TLS __attribute__((section(".tls$UMF")))
+#define UMF_TLS_BY_HAND
 #define UMF_HIDDEN
+extern "C" unsigned long _tls_index;
+extern "C" char* _tls_start;
 #else
 #define UMF_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define UMF_FAST_TLS __thread __attribute__((tls_model("initial-exec")))
@@ -50,6 +55,20 @@
 namespace umf {
 
 inline constexpr std::size_t kCacheLine = 64;
+
+// The calling thread's copy of a UMF_FAST_TLS variable, which must be reached in no other way.
+template <class T>
+UMF_INLINE T& per_thread(T& variable) {
+#ifdef UMF_TLS_BY_HAND
+    char** blocks = nullptr;
+    __asm__("movq %%gs:0x58, %0" : "=r"(blocks));
+    const auto offset =
+        reinterpret_cast<std::size_t>(&variable) - reinterpret_cast<std::size_t>(&_tls_start);
+    return *reinterpret_cast<T*>(blocks[_tls_index] + offset);
+#else
+    return variable;
+#endif
+}
 
 UMF_INLINE void cpu_relax() {
 #if defined(_MSC_VER) && !defined(__clang__)

@@ -19,11 +19,15 @@ constinit std::atomic<uint32_t> epoch{0};
 constinit std::atomic<bool> watching{false};
 constinit Mutex handlers_mutex;
 constinit ForkHandler* handlers = nullptr;
-constinit UMF_FAST_TLS uint32_t depth = 0;
+constinit UMF_FAST_TLS uint32_t gate_depth = 0;
+
+uint32_t& depth() {
+    return per_thread(gate_depth);
+}
 
 Lane& own_lane() {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    return lanes[((address_of(&depth) >> 12) * kGoldenRatio) >> (64 - kLaneBits)];
+    return lanes[((address_of(&depth()) >> 12) * kGoldenRatio) >> (64 - kLaneBits)];
 }
 
 UMF_COLD void wait_for_open_gate(Lane& lane) {
@@ -50,7 +54,7 @@ void before_fork() {
     while (gate_closed.exchange(true)) {
         backoff.pause();
     }
-    if (depth++ == 0) {
+    if (depth()++ == 0) {
         own_lane().threads.fetch_add(1);
     }
     for (Lane& lane : lanes) {
@@ -81,7 +85,7 @@ void after_fork_in_child() {
 } // namespace
 
 void enter_fork_gate() {
-    if (depth++ == 0) {
+    if (depth()++ == 0) {
         Lane& lane = own_lane();
         lane.threads.fetch_add(1);
         if (gate_closed.load()) [[unlikely]] {
@@ -91,13 +95,13 @@ void enter_fork_gate() {
 }
 
 void leave_fork_gate() {
-    if (--depth == 0) {
+    if (--depth() == 0) {
         own_lane().threads.fetch_sub(1, std::memory_order_release);
     }
 }
 
 bool inside_fork_gate() {
-    return depth != 0;
+    return depth() != 0;
 }
 
 uint32_t fork_epoch() {

@@ -38,10 +38,10 @@ public:
     // The first bytes of an object that can be named mark it as this library's.
     static uint64_t reserved_prefix();
 
-    // Makes an object with no name yet, which vanishes with its last user unless published.
-    Result<Handle> create_object();
-
-    // Gives INVALID_ARGUMENT if the name belongs to another object that is foreign or in use.
+    // Makes an object, which vanishes with its last user unless published under the same name.
+    // One of the two gives INVALID_ARGUMENT if the name belongs to another object that is foreign
+    // or in use.
+    Result<Handle> create_object(const char* name);
     umf_result_t publish(const char* name);
 
     // Removes the name, unless this is a forked child or the name is now another object's.
@@ -64,7 +64,7 @@ class Presence : Pinned {
 public:
     // Takes the lowest vacant place of the range.
     Result<uint32_t> claim(const Handle& object, uint64_t object_key, Range places);
-    void leave() { place_.reset({}); }
+    void leave();
 
     // True also when the answer can't be had.
     static bool occupied(const Handle& object, uint64_t object_key, uint32_t place);

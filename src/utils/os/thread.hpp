@@ -15,11 +15,11 @@ extern UMF_HIDDEN ThreadState unstarted_thread;
 extern UMF_HIDDEN constinit UMF_FAST_TLS ThreadState* current_thread;
 
 UMF_INLINE ThreadState* thread_pointer() {
-    return current_thread;
+    return per_thread(current_thread);
 }
 
 inline void set_thread_pointer(ThreadState* state) {
-    current_thread = state;
+    per_thread(current_thread) = state;
 }
 
 // Every call passes the same callback.

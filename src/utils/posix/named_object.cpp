@@ -65,7 +65,7 @@ uint64_t NameClaim::reserved_prefix() {
     return page_size();
 }
 
-Result<Handle> NameClaim::create_object() {
+Result<Handle> NameClaim::create_object(const char* /*name*/) {
     auto object = adopt(open(kFolder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), kUnknown,
                         "create shared memory in ", kFolder);
     UMF_TRY(object);

@@ -119,6 +119,10 @@ Result<uint32_t> Presence::claim(const Handle& object, uint64_t /*object_key*/, 
     return fail(kOutOfResources, "all %zu places on a shared object are taken", places.size);
 }
 
+void Presence::leave() {
+    place_.reset({});
+}
+
 bool Presence::occupied(const Handle& object, uint64_t /*object_key*/, uint32_t place) {
     struct flock lock {};
     lock.l_type = F_WRLCK;

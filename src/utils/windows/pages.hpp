@@ -1,0 +1,24 @@
+// What the files on private pages and on views share.
+#pragma once
+
+#include "utils/os/memory.hpp"
+#include "utils/windows/win32.hpp"
+
+namespace umf::os {
+
+DWORD page_protection(Protection protection);
+umf_result_t fail_to_map(size_t size);
+
+struct Reservation {
+    void* start = nullptr;
+    void* aligned = nullptr;
+};
+
+// Address space with room for `size` bytes at a multiple of `alignment`, which may be 0.
+Result<Reservation> reserve_aligned(size_t size, size_t alignment);
+void release_reservation(void* start);
+
+// Whole pages of one view that map_object made. The view goes with the last of its pages.
+umf_result_t unmap_view_pages(Range pages);
+
+} // namespace umf::os

@@ -1,0 +1,124 @@
+#define _CRT_RAND_S
+#include <cstdlib>
+
+#include "utils/mutex.hpp"
+#include "utils/os/system.hpp"
+#include "utils/windows/win32.hpp"
+
+namespace umf::os {
+namespace {
+
+// Callers keep what environment() gives them, so each distinct value is kept for good.
+struct Setting : metadata::Object {
+    Vector<char> value;
+    Setting* next = nullptr;
+};
+
+constinit Mutex settings_mutex;
+constinit Setting* settings = nullptr;
+
+void write_all(HANDLE file, std::string_view text) {
+    DWORD written = 0;
+    while (!text.empty() &&
+           WriteFile(file, text.data(), static_cast<DWORD>(text.size()), &written, nullptr) &&
+           written != 0) {
+        text.remove_prefix(written);
+    }
+}
+
+} // namespace
+
+uint32_t process_id() {
+    return GetCurrentProcessId();
+}
+
+uint32_t thread_id() {
+    return GetCurrentThreadId();
+}
+
+unsigned online_cpu_count() {
+    return std::max<unsigned>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS), 1);
+}
+
+size_t cache_line_size() {
+    return kCacheLine;
+}
+
+// Not getenv: each C runtime in a process has its own copy, which misses the others' changes.
+const char* environment(const char* name) {
+    const KeepLastError kept;
+    const DWORD room = GetEnvironmentVariableA(name, nullptr, 0);
+    Owned<Setting> setting(room != 0 ? new Setting : nullptr);
+    if (!setting || setting->value.resize(room) != kOk ||
+        GetEnvironmentVariableA(name, setting->value.data(), room) >= room) {
+        return nullptr;
+    }
+    const Lock lock(settings_mutex);
+    for (const Setting* known = settings; known != nullptr; known = known->next) {
+        if (std::strcmp(known->value.data(), setting->value.data()) == 0) {
+            return known->value.data();
+        }
+    }
+    setting->next = settings;
+    settings = setting.release();
+    return settings->value.data();
+}
+
+uint64_t monotonic_milliseconds() {
+    return GetTickCount64();
+}
+
+Text<31> local_time_text() {
+    SYSTEMTIME now;
+    GetLocalTime(&now);
+    Text<31> text;
+    text.append("%04d-%02d-%02dT%02d:%02d:%02d", now.wYear, now.wMonth, now.wDay, now.wHour,
+                now.wMinute, now.wSecond);
+    return text;
+}
+
+Result<uint64_t> random_word() {
+    unsigned high = 0;
+    unsigned low = 0;
+    if (rand_s(&high) != 0 || rand_s(&low) != 0) {
+        return fail(kUnknown, "cannot get random bytes");
+    }
+    return from_halves(high, low);
+}
+
+const int kInvalidParameterError = ERROR_INVALID_PARAMETER;
+const int kNoMemoryError = ERROR_NOT_ENOUGH_MEMORY;
+
+int last_error() {
+    return static_cast<int>(GetLastError());
+}
+
+void set_last_error(int code) {
+    SetLastError(static_cast<DWORD>(code));
+}
+
+Text<127> error_text(int code) {
+    constexpr DWORD kFlags =
+        FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
+    char buffer[512];
+    const std::string_view message(buffer, FormatMessageA(kFlags, nullptr, static_cast<DWORD>(code),
+                                                          0, buffer, sizeof buffer, nullptr));
+    Text<127> text(message);
+    text.cut_to(message.find_last_not_of(". \r\n") + 1);
+    text.append(text.empty() ? "error %d" : " (error %d)", code);
+    return text;
+}
+
+Result<Handle> open_for_append(const char* path) {
+    return open_path(path, FILE_APPEND_DATA, OPEN_ALWAYS);
+}
+
+void write_text(const Handle& file, std::string_view text) {
+    write_all(win32(file), text);
+}
+
+void write_text(Stream stream, std::string_view text) {
+    write_all(GetStdHandle(stream == Stream::Output ? STD_OUTPUT_HANDLE : STD_ERROR_HANDLE), text);
+}
+
+} // namespace umf::os

@@ -1,0 +1,144 @@
+// The end of a thread is noticed twice. The callback of a fiber-local slot comes first and holds
+// no loader lock, so providers may call their drivers. The loader's TLS callback catches the rest:
+// threads that run fibers, and those whose first call came from another DLL's callback.
+#include "utils/os/thread.hpp"
+
+#include "utils/mutex.hpp"
+#include "utils/os/system.hpp"
+#include "utils/windows/win32.hpp"
+
+namespace umf::os {
+
+constinit UMF_FAST_TLS ThreadState* current_thread = &unstarted_thread;
+
+namespace {
+
+using ExitCallback = void (*)(ThreadState*);
+
+constinit Mutex exit_slot_mutex;
+constinit DWORD exit_slot = FLS_OUT_OF_INDEXES;
+constinit ExitCallback exit_callback = nullptr;
+constinit UMF_FAST_TLS ThreadState* awaiting_exit = nullptr;
+
+using ShutdownQuery = BOOLEAN(NTAPI*)();
+constinit ShutdownQuery shutdown_query = nullptr;
+
+// True once ExitProcess has killed the other threads, wherever they were.
+bool process_is_ending() {
+    return shutdown_query != nullptr && shutdown_query();
+}
+
+void end_thread() {
+    if (ThreadState* state = std::exchange(per_thread(awaiting_exit), nullptr)) {
+        exit_callback(state);
+    }
+}
+
+// Also called when a fiber is deleted, by any thread, and at the end of the process.
+void NTAPI on_slot_release(void* state) {
+    if (state == per_thread(awaiting_exit) && !IsThreadAFiber() && !process_is_ending()) {
+        end_thread();
+    }
+}
+
+void NTAPI on_loader_event(void* /*module*/, DWORD reason, void* /*reserved*/) {
+    if (reason == DLL_THREAD_DETACH) {
+        end_thread();
+    }
+}
+
+// Pools, their ops tables and the callbacks above point into this module, so FreeLibrary must
+// leave it in place.
+void stay_loaded() {
+    HMODULE self = nullptr;
+    if (!GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
+                            reinterpret_cast<const wchar_t*>(&exit_slot), &self)) {
+        report_cleanup(fail_win32(kUnknown, "keep the library loaded"));
+    }
+    shutdown_query = reinterpret_cast<ShutdownQuery>(reinterpret_cast<void*>(
+        GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "RtlDllShutdownInProgress")));
+}
+
+UMF_AT_LOAD(stay_loaded)
+
+// A DLL's exit handler may wait for a lock whose holder ExitProcess has killed. Windows ends the
+// process when that happens with one of its own locks, and so do we.
+void give_up_on_killed_threads() {
+    constexpr uint64_t kPatienceMs = 2000;
+    static constinit uint64_t waiting_since = 0;
+    static constinit uint64_t last_seen = 0;
+    const uint64_t now = monotonic_milliseconds();
+    if (now - std::exchange(last_seen, now) > kPatienceMs) {
+        waiting_since = now;
+    } else if (now - waiting_since > kPatienceMs) {
+        write_text(Stream::Error, "[FATAL UMF] an exit handler waits for a thread that the end of "
+                                  "the process has killed; join threads before exiting\n");
+        TerminateProcess(GetCurrentProcess(), ERROR_POSSIBLE_DEADLOCK);
+    }
+}
+
+} // namespace
+
+// The loader calls what lies between the sections .CRT$XLA and .CRT$XLZ.
+#if defined(_MSC_VER)
+#pragma comment(linker, "/include:_tls_used")
+#pragma comment(linker, "/include:umf_tls_callback")
+#pragma section(".CRT$XLU", read)
+extern "C" __declspec(allocate(".CRT$XLU")) const PIMAGE_TLS_CALLBACK umf_tls_callback =
+    on_loader_event;
+#else
+__attribute__((section(".CRT$XLU"), used)) const PIMAGE_TLS_CALLBACK tls_callback = on_loader_event;
+#endif
+
+umf_result_t call_at_thread_exit(void (*callback)(ThreadState*), ThreadState* state) {
+    {
+        const Lock lock(exit_slot_mutex);
+        if (exit_callback == nullptr) {
+            exit_slot = FlsAlloc(on_slot_release);
+            exit_callback = callback;
+        }
+    }
+    per_thread(awaiting_exit) = state;
+    // If there is no slot to be had, the loader's callback does the work.
+    if (exit_slot != FLS_OUT_OF_INDEXES) {
+        FlsSetValue(exit_slot, state);
+    }
+    return kOk;
+}
+
+bool postpone_thread_exit(ThreadState* /*state*/) {
+    return false;
+}
+
+umf_result_t call_around_fork(void (* /*before*/)(), void (* /*in_parent*/)(),
+                              void (* /*in_child*/)()) {
+    return kOk;
+}
+
+bool process_barrier_available() {
+    return true;
+}
+
+bool process_barrier() {
+    FlushProcessWriteBuffers();
+    return true;
+}
+
+void yield() {
+    SwitchToThread();
+}
+
+void sleep_microseconds(unsigned microseconds) {
+    // The shortest sleep lasts a timer tick, which is 15.6 ms by default.
+    constexpr unsigned kWorthATick = 250;
+    if (microseconds < kWorthATick) {
+        yield();
+        return;
+    }
+    if (process_is_ending()) {
+        give_up_on_killed_threads();
+    }
+    Sleep((microseconds - 1) / 1000 + 1);
+}
+
+} // namespace umf::os

@@ -1,0 +1,54 @@
+// What the Windows files share.
+#pragma once
+
+#include "utils/os/handle.hpp"
+#include "utils/range.hpp"
+#include "utils/vector.hpp"
+
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+
+namespace umf::os {
+
+inline HANDLE win32(Handle::Native handle) {
+    return pointer_to(static_cast<uintptr_t>(handle));
+}
+
+inline HANDLE win32(const Handle& handle) {
+    return win32(handle.native());
+}
+
+constexpr DWORD high_half(uint64_t value) {
+    return static_cast<DWORD>(value >> 32);
+}
+
+constexpr DWORD low_half(uint64_t value) {
+    return static_cast<DWORD>(value);
+}
+
+constexpr uint64_t from_halves(DWORD high, DWORD low) {
+    return uint64_t{high} << 32 | low;
+}
+
+// Records GetLastError() as the failure of `action`. Shortage of handles, memory or storage gives
+// OUT_OF_HOST_MEMORY; anything else gives `otherwise`.
+umf_result_t fail_win32(FailureSite otherwise, const char* action, const char* subject = "");
+
+// Takes the result of a call that makes a handle, whichever value it fails with.
+Result<Handle> adopt(HANDLE result, FailureSite otherwise, const char* action,
+                     const char* subject = "");
+
+// Terminated UTF-16. Text that is not UTF-8 is taken to be in the system's code page.
+Result<Vector<wchar_t>> widen(const char* text);
+
+// Others may read, write, rename and delete the file meanwhile, as on POSIX.
+Result<Handle> open_path(const char* path, DWORD access, DWORD disposition);
+
+inline bool is_file(Handle::Native handle) {
+    return GetFileType(win32(handle)) == FILE_TYPE_DISK;
+}
+
+} // namespace umf::os
