@@ -45,9 +45,7 @@ umf_result_t umfDisjointPoolParamsSetCapacity(umf_disjoint_pool_params_handle_t 
 
 umf_result_t umfDisjointPoolParamsSetMinBucketSize(umf_disjoint_pool_params_handle_t params,
                                                    size_t value) {
-    if (!std::has_single_bit(value)) {
-        return fail(kInvalidArgument, "the smallest bucket, %zu, is not a power of two", value);
-    }
+    UMF_TRY(DisjointParams::check_min_bucket_size(value));
     return api::set_param(params, &DisjointParams::min_bucket_size, value);
 }
 

@@ -1,3 +1,4 @@
+#include "api/control_paths.hpp"
 #include "api/lifecycle.hpp"
 #include "core/region.hpp"
 #include "ipc/importer.hpp"
@@ -32,10 +33,12 @@ std::optional<size_t> decimal_setting(const char* variable) {
 void start() {
     watch_for_forks();
     log::configure(os::environment("UMF_LOG"));
+    start_control();
     ipc::set_mapping_limit(decimal_setting("UMF_MAX_OPENED_IPC_HANDLES"));
 }
 
 void stop() {
+    stop_control();
     hide_all_regions();
 }
 

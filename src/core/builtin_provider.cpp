@@ -157,11 +157,29 @@ umf_result_t BuiltinProvider::Members::property_size(void* state, umf_memory_pro
     return out != nullptr ? self(state).property_size(id).store(out) : fail_null();
 }
 
-umf_result_t BuiltinProvider::Members::control(void* /*state*/, umf_ctl_query_source_t /*source*/,
-                                               const char* path, void* /*argument*/,
-                                               size_t /*size*/, umf_ctl_query_type_t /*kind*/,
-                                               va_list /*rest*/) {
-    return std::string_view(path) == "post_initialize" ? kOk : kInvalidPath;
+umf_result_t BuiltinProvider::Members::control(void* state, umf_ctl_query_source_t source,
+                                               const char* path, void* argument, size_t size,
+                                               umf_ctl_query_type_t kind, va_list rest) {
+    if (state == nullptr || path == nullptr) {
+        return fail_null();
+    }
+    BuiltinProvider& provider = self(state);
+    const ctl::Query query(source, path, argument, size, kind, rest);
+    if (query.is("post_initialize")) {
+        return query.check_run();
+    }
+    if (query.is("stats.allocated_memory")) {
+        return query.read_only(provider.allocated_bytes_.load());
+    }
+    if (query.is("stats.peak_memory")) {
+        return query.read_only(provider.peak_bytes_.load());
+    }
+    if (query.is("stats.peak_memory.reset")) {
+        UMF_TRY(query.check_run());
+        provider.peak_bytes_ = provider.allocated_bytes_.load();
+        return kOk;
+    }
+    return provider.control(query);
 }
 
 } // namespace umf

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/params.hpp"
+#include "ctl/query.hpp"
 #include "utils/immortal.hpp"
 #include "utils/range.hpp"
 
@@ -50,6 +51,9 @@ public:
     virtual umf_result_t close_ipc_mapping(void* pointer, size_t size);
     virtual umf_result_t property(const void* pointer, umf_memory_property_id_t id, void* out);
     virtual Result<size_t> property_size(umf_memory_property_id_t id);
+
+    // The provider's own control leaves, beside the statistics that all have.
+    virtual umf_result_t control(const ctl::Query& /*query*/) { return kInvalidPath; }
 
     // Lets calloc leave fresh pages untouched.
     virtual bool gives_zeroed_memory() const { return false; }

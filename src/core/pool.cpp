@@ -2,6 +2,7 @@
 
 #include "core/keep_contents.hpp"
 #include "core/parking.hpp"
+#include "ctl/defaults.hpp"
 #include "utils/log.hpp"
 
 #include <cstddef>
@@ -71,7 +72,13 @@ Result<Pool*> Pool::create(const Ops& ops, Provider& provider, const void* param
 umf_result_t Pool::start(const void* params, bool tracked) {
     UMF_TRY(ops_.initialize(tracked ? &tracker_.stand_in() : &provider(), params, &state_));
     const char* own_name = nullptr;
-    if (const umf_result_t result = ops_.get_name(state_, &own_name); result != kOk) {
+    umf_result_t result = ops_.get_name(state_, &own_name);
+    if (result == kOk) {
+        set_listed_name(own_name);
+        result = ctl::pool_defaults().deliver(
+            own_name, [&](auto& query) { return query.forward(ops_.ext_ctl, state_); });
+    }
+    if (result != kOk) {
         report_cleanup(ops_.finalize(state_));
         return result;
     }
@@ -90,6 +97,7 @@ void Pool::attach(BlockOwner& blocks, bool unmodified) {
 
 umf_result_t Pool::destroy() {
     const Owned<Pool> self(this);
+    live_pools().remove(*this);
     deferred_.finish(this);
     umf_result_t result = kOk;
     {
@@ -181,12 +189,13 @@ umf_result_t Pool::trim(size_t keep) {
         [&] { return ops_.ext_trim_memory ? ops_.ext_trim_memory(state_, keep) : kNotSupported; });
 }
 
-umf_result_t Pool::control(umf_ctl_query_source_t source, const char* path, void* argument,
-                           size_t size, umf_ctl_query_type_t kind, va_list rest) {
-    if (ops_.ext_ctl == nullptr) {
-        return fail(kInvalidPath, "the pool has no control paths");
+umf_result_t Pool::control(const ctl::Query& query) {
+    // In a client's own path, only the client knows what kind of argument a {} stands for.
+    const bool readable = blocks_ != nullptr || !ops_.ext_ctl || !query.has_placeholder();
+    if (readable && query.is("stats.alloc_count")) {
+        return query.read_only(allocation_count());
     }
-    return ops_.ext_ctl(state_, source, path, argument, size, kind, rest);
+    return query.forward(ops_.ext_ctl, state_);
 }
 
 umf_result_t Pool::free_when(void* pointer, Owned<Fence>& work) {

@@ -8,10 +8,13 @@
 namespace umf {
 
 // An ops table of any version with its state, its provider and its regions.
-class Pool : public umf_memory_pool_t, public metadata::Object, Pinned {
+class Pool : public umf_memory_pool_t, public metadata::Object, public Listed, Pinned {
 public:
     static Result<Pool*> create(const umf_memory_pool_ops_t& ops, Provider& provider,
                                 const void* params, umf_pool_create_flags_t flags);
+
+    // Lets others find the pool, which must be whole by now.
+    void publish() { live_pools().add(*this); }
 
     // Deletes the object, whatever the result. Its imports must be closed already.
     umf_result_t destroy();
@@ -35,8 +38,7 @@ public:
     umf_result_t last_allocation_error();
     umf_result_t name(const char** out);
     umf_result_t trim(size_t keep);
-    umf_result_t control(umf_ctl_query_source_t source, const char* path, void* argument,
-                         size_t size, umf_ctl_query_type_t kind, va_list rest);
+    umf_result_t control(const ctl::Query& query);
 
     // After a failure the caller still owns the block and the fence.
     umf_result_t free_when(void* pointer, Owned<Fence>& work);

@@ -2,6 +2,7 @@
 
 #include "core/builtin_provider.hpp"
 #include "core/parking.hpp"
+#include "ctl/defaults.hpp"
 #include "utils/log.hpp"
 #include "utils/thread_state.hpp"
 
@@ -91,9 +92,13 @@ Result<Provider*> Provider::create(const Ops& ops, const void* params) {
 umf_result_t Provider::start(bool with_post_initialize) {
     const char* own_name = nullptr;
     UMF_TRY(ops_.get_name(state_, &own_name));
+    set_listed_name(own_name);
+    UMF_TRY(
+        ctl::provider_defaults().deliver(own_name, [&](auto& query) { return control(query); }));
     if (with_post_initialize) {
         UMF_TRY(send_post_initialize(ops_.ext_ctl, state_));
     }
+    live_providers().add(*this);
     log::write(log::Level::Info, "created provider %p, named %s", static_cast<void*>(this),
                own_name != nullptr ? own_name : "");
     return kOk;
@@ -101,6 +106,7 @@ umf_result_t Provider::start(bool with_post_initialize) {
 
 umf_result_t Provider::destroy() {
     const Owned<Provider> self(this);
+    live_providers().remove(*this);
     parking::finish(*this);
     const unsigned failures = failure_count();
     const umf_result_t result = ops_.finalize(state_);
@@ -193,12 +199,8 @@ umf_result_t Provider::property_size(umf_memory_property_id_t id, size_t* out) {
     return call("get_allocation_properties_size", ops_.ext_get_allocation_properties_size, id, out);
 }
 
-umf_result_t Provider::control(umf_ctl_query_source_t source, const char* path, void* argument,
-                               size_t size, umf_ctl_query_type_t kind, va_list rest) {
-    if (ops_.ext_ctl == nullptr) {
-        return fail(kInvalidPath, "the provider has no control paths");
-    }
-    return ops_.ext_ctl(state_, source, path, argument, size, kind, rest);
+umf_result_t Provider::control(const ctl::Query& query) {
+    return query.forward(ops_.ext_ctl, state_);
 }
 
 umf_usm_memory_type_t Provider::pointer_type(const void* pointer) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/registry.hpp"
+#include "ctl/query.hpp"
 #include "utils/immortal.hpp"
 #include "utils/metadata.hpp"
 
@@ -15,7 +17,7 @@ class BuiltinProvider;
 
 // An ops table of any version with its state. Each method makes one call to the member of the
 // same meaning, and checks no argument.
-class Provider : public umf_memory_provider_t, public metadata::Object, Pinned {
+class Provider : public umf_memory_provider_t, public metadata::Object, public Listed, Pinned {
 public:
     static Result<Provider*> create(const umf_memory_provider_ops_t& ops, const void* params);
 
@@ -47,8 +49,7 @@ public:
     umf_result_t close_ipc_mapping(void* pointer, size_t size);
     umf_result_t property(const void* pointer, umf_memory_property_id_t id, void* out);
     umf_result_t property_size(umf_memory_property_id_t id, size_t* out);
-    umf_result_t control(umf_ctl_query_source_t source, const char* path, void* argument,
-                         size_t size, umf_ctl_query_type_t kind, va_list rest);
+    umf_result_t control(const ctl::Query& query);
 
     // Probes by the library itself: a refusal is no failure, and leaves no trace.
     umf_usm_memory_type_t pointer_type(const void* pointer);

@@ -52,6 +52,9 @@ protected:
     // Gives back all that it can, because the provider has refused. True if anything came back.
     virtual bool make_room() { return false; }
 
+    // The pool's own control leaves, which come before those that all built-in pools have.
+    virtual umf_result_t control(const ctl::Query& /*query*/) { return kInvalidPath; }
+
     // After the defaults of the control interface have been delivered.
     virtual umf_result_t post_initialize() { return kOk; }
 

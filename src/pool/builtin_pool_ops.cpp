@@ -57,11 +57,26 @@ umf_result_t BuiltinPool::Members::last_allocation_error(void* state) {
                   : kOutOfMemory;
 }
 
-umf_result_t BuiltinPool::Members::control(void* state, umf_ctl_query_source_t /*source*/,
-                                           const char* path, void* /*argument*/, size_t /*size*/,
-                                           umf_ctl_query_type_t /*kind*/, va_list /*rest*/) {
-    return std::string_view(path) == "post_initialize" ? self(state).post_initialize()
-                                                       : kInvalidPath;
+umf_result_t BuiltinPool::Members::control(void* state, umf_ctl_query_source_t source,
+                                           const char* path, void* argument, size_t size,
+                                           umf_ctl_query_type_t kind, va_list rest) {
+    if (state == nullptr || path == nullptr) {
+        return fail_null();
+    }
+    BuiltinPool& pool = self(state);
+    const ctl::Query query(source, path, argument, size, kind, rest);
+    if (query.is("post_initialize")) {
+        UMF_TRY(query.check_run());
+        return pool.post_initialize();
+    }
+    if (const umf_result_t result = pool.control(query); result != kInvalidPath) {
+        return result;
+    }
+    if (query.is("stats.used_memory")) {
+        return query.read_only(pool.usage().live_bytes);
+    }
+    return query.is("stats.reserved_memory") ? query.read_only(pool.usage().reserved_bytes)
+                                             : kInvalidPath;
 }
 
 umf_result_t BuiltinPool::Members::trim(void* state, size_t keep) {
@@ -83,6 +98,7 @@ Result<Pool*> create_pool(const umf_memory_pool_ops_t& ops, Provider& provider, 
     if (allocates || frees || sizes) {
         (*pool)->attach(self((*pool)->state()), allocates && frees && sizes);
     }
+    (*pool)->publish();
     return pool;
 }
 

@@ -8,6 +8,13 @@ namespace umf {
 struct DisjointParams : Params<DisjointParams> {
     static constexpr const char* kDefaultName = "disjoint";
 
+    static umf_result_t check_min_bucket_size(size_t size) {
+        return std::has_single_bit(size)
+                   ? kOk
+                   : fail(kInvalidArgument, "the smallest bucket, %zu, is not a power of two",
+                          size);
+    }
+
     size_t slab_min_size = 64 * kKiB;
     size_t max_poolable_size = 2 * kMiB;
     size_t capacity = 4;
@@ -42,6 +49,12 @@ private:
     bool make_room() override { return slabs_.trim(0); }
     void before_finalize() override;
 
+    umf_result_t control(const ctl::Query& query) override;
+    umf_result_t post_initialize() override;
+    umf_result_t answer_for_bucket(ctl::Query query);
+    template <class T>
+    umf_result_t parameter_leaf(const ctl::Query& query, T& parameter);
+
     Result<uintptr_t> acquire_slab(size_t size) override;
     void release_slab(Range memory) override;
     umf_result_t on_slow_allocation() override { return enter_slow_path(); }
@@ -52,6 +65,9 @@ private:
     Vector<heap::ClassSpec> classes_;
     heap::DirectBlocks direct_;
     heap::SlabHeap slabs_;
+    // Defaults may change the parameters until the pool is settled.
+    std::atomic<bool> settled_{false};
+    bool reconfigure_ = false;
 };
 
 extern const umf_memory_pool_ops_t kDisjointPoolOps;

@@ -77,6 +77,10 @@ public:
     size_t cache_line_size() override { return os::cache_line_size(); }
     bool gives_zeroed_memory() const override { return true; }
 
+    umf_result_t control(const ctl::Query& query) override {
+        return query.is("params.ipc_enabled") ? query.read_only(shared_ ? 1 : 0) : kInvalidPath;
+    }
+
     umf_result_t purge_lazy(void* pointer, size_t size) override {
         return native_unless_ok(os::purge_lazily(pointer, size), HostError::PurgeLazy);
     }

@@ -139,7 +139,7 @@ bool enabled(Level level) {
 }
 
 void write(Site site, const char* format, ...) {
-    if (!enabled(site.level)) {
+    if (!enabled(site.level) && (!site.even_without_output || output->active)) {
         return;
     }
     const os::KeepLastError kept;

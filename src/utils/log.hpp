@@ -31,6 +31,8 @@ struct Site {
         : level(severity), function(caller) {}
     Level level;
     const char* function;
+    // While the log is off, the line goes to standard error.
+    bool even_without_output = false;
 };
 
 bool enabled(Level level);

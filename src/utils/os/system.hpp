@@ -38,6 +38,11 @@ private:
 
 enum class Stream { Output, Error };
 
+Result<Handle> open_for_reading(const char* path);
+
+// Gives 0 at the end of the file.
+Result<size_t> read_some(const Handle& file, void* buffer, size_t size);
+
 Result<Handle> open_for_append(const char* path);
 
 // For the log, which has nowhere to report its own failure.

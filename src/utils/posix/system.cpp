@@ -90,6 +90,18 @@ Text<127> error_text(int code) {
     return Text<127>(strerror_r(code, buffer, sizeof buffer));
 }
 
+Result<Handle> open_for_reading(const char* path) {
+    return adopt(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), kInvalidArgument, "open ", path);
+}
+
+Result<size_t> read_some(const Handle& file, void* buffer, size_t size) {
+    const ssize_t count = retry_interrupted([&] { return read(descriptor(file), buffer, size); });
+    if (count < 0) {
+        return fail_errno(kInvalidArgument, "read the file");
+    }
+    return static_cast<size_t>(count);
+}
+
 Result<Handle> open_for_append(const char* path) {
     return adopt(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), kInvalidArgument,
                  "append to ", path);

@@ -109,6 +109,19 @@ Text<127> error_text(int code) {
     return text;
 }
 
+Result<Handle> open_for_reading(const char* path) {
+    return open_path(path, GENERIC_READ, OPEN_EXISTING);
+}
+
+Result<size_t> read_some(const Handle& file, void* buffer, size_t size) {
+    DWORD count = 0;
+    if (!ReadFile(win32(file), buffer, low_half(std::min<size_t>(size, MAXDWORD)), &count,
+                  nullptr)) {
+        return fail_win32(kInvalidArgument, "read the file");
+    }
+    return size_t{count};
+}
+
 Result<Handle> open_for_append(const char* path) {
     return open_path(path, FILE_APPEND_DATA, OPEN_ALWAYS);
 }
