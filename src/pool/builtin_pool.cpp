@@ -97,13 +97,15 @@ bool BuiltinPool::collect_all() {
     return parking::poll(DeferredQueue::kAll) || released;
 }
 
-bool BuiltinPool::reclaim() {
+bool BuiltinPool::reclaim(Reclaim stage) {
     if (memory_is_parents_) {
         return false;
     }
     const ErrorText refusal(last_error_text());
-    const bool collected = collect_all();
-    const bool any = make_room() || collected;
+    bool any = stage == Reclaim::WithinPool ? collect_all() : make_room();
+    if (stage == Reclaim::WithinPool && slabs_ != nullptr) {
+        any |= slabs_->trim(0);
+    }
     if (ThreadState* thread = this_thread()) {
         thread->error_text = refusal;
     }

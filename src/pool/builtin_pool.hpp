@@ -65,12 +65,18 @@ protected:
     // memory is its parent's.
     umf_result_t enter_slow_path();
 
-    // Runs `attempt`, and once more if it failed and room could be made.
+    // Runs `attempt`, and again after each stage of making room that gave something back. What
+    // caches and fences yield is tried first: once returned, a provider may refuse to serve it
+    // again.
     template <class Attempt>
     UMF_INLINE auto with_retry(Attempt attempt) {
         auto result = attempt();
-        if (!result && reclaim()) [[unlikely]] {
-            result = attempt();
+        if (!result) [[unlikely]] {
+            for (const Reclaim stage : {Reclaim::WithinPool, Reclaim::ToProvider}) {
+                if (!result && reclaim(stage)) {
+                    result = attempt();
+                }
+            }
         }
         return result;
     }
@@ -89,6 +95,7 @@ private:
     struct Members;
     struct Registry;
     class DeferredBlock;
+    enum class Reclaim { WithinPool, ToProvider };
 
     template <class Self>
     static umf_result_t initialize(umf_memory_provider_handle_t provider, const void* params,
@@ -122,7 +129,7 @@ private:
     void enlist();
     umf_result_t finalize();
     bool collect_all();
-    UMF_COLD bool reclaim();
+    UMF_COLD bool reclaim(Reclaim stage);
     umf_result_t defer(const heap::Block& block, Owned<Fence>& work);
     umf_result_t release(const heap::Block& block);
     void restore(const heap::Block& block);

@@ -57,13 +57,19 @@ protected:
         }
         const size_t unit = alignment.value_or(1);
         size = std::max<size_t>(size, 1);
-        if (size <= kLargestSmallBlock && unit <= Arena::kSlabAlignment) {
+        const bool is_small = size <= kLargestSmallBlock && unit <= Arena::kSlabAlignment;
+        if (is_small) {
             if (auto block = slabs_.allocate(round_up(size, unit))) [[likely]] {
                 return block;
             }
             // Where no slab fits, the block alone still may.
         }
         auto allocation = allocate_large(size, unit);
+        if (!allocation && is_small) [[unlikely]] {
+            // That attempt has drained the caches, whose blocks may be of this class.
+            auto block = slabs_.allocate(round_up(size, unit));
+            return block ? block : allocation.code();
+        }
         UMF_TRY(allocation);
         return allocation->range.pointer();
     }
