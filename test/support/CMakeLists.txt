@@ -15,3 +15,7 @@ if(NOT MSVC)
     set_source_files_properties(pattern.cpp PROPERTIES
         COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 endif()
+
+if(NOT WIN32)
+    umf_add_test(without_calls NO_RUN SOURCES without_calls.cpp LIBRARIES umf_test_support)
+endif()

@@ -3,6 +3,7 @@
 #include "support/system.hpp"
 
 #include <cstdlib>
+#include <iostream>
 #include <thread>
 
 namespace umf::test {
@@ -27,6 +28,9 @@ void run_and_adopt_outcome(ProcessOptions options) {
     }
     ASSERT_EQ(status, 0) << output;
     ASSERT_NE(output.find("[  PASSED  ] 1 test"), std::string::npos) << output;
+    if (options.shows_output) {
+        std::cout << output;
+    }
 }
 
 } // namespace

@@ -51,6 +51,8 @@ struct ProcessOptions {
     bool capture_errors = false;
     /// For the process and for each line of its output.
     std::chrono::seconds time_limit = kPatience;
+    /// For ran_in_new_process(): print the output of a test that passes, too.
+    bool shows_output = false;
 };
 
 /// A child whose standard input and output are a channel. It is killed with its owner.

@@ -176,7 +176,7 @@ Reply Servant::answer(const Request& request) {
     return reply;
 }
 
-void Servant::serve(Channel& channel) {
+void serve(Channel& channel, const std::function<Reply(const Request&)>& answer) {
     while (const std::optional<Message> message = receive(channel)) {
         const Reply reply = answer({message->word, message->numbers, message->bytes});
         std::fflush(stdout);

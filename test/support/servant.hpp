@@ -27,6 +27,9 @@ struct Reply {
 void send_request(Channel& channel, const Request& request);
 Reply receive_reply(Channel& channel);
 
+/// Answers requests until the channel ends.
+void serve(Channel& channel, const std::function<Reply(const Request&)>& answer);
+
 class Servant {
 public:
     using Verb = std::function<Reply(const Request&)>;
@@ -37,8 +40,9 @@ public:
 
     void learn(const std::string& name, Verb verb) { verbs_[name] = std::move(verb); }
     Reply answer(const Request& request);
-    /// Answers until the channel ends.
-    void serve(Channel& channel);
+    void serve(Channel& channel) {
+        test::serve(channel, [this](const Request& request) { return answer(request); });
+    }
 
     /// Made on first use.
     const Pool& pool();

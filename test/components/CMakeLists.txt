@@ -1,0 +1,1 @@
+umf_add_test(component_test INTERNAL SOURCES range_allocator_test.cpp range_map_test.cpp)
