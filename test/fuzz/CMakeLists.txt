@@ -1,0 +1,3 @@
+umf_add_fuzzer(handle_fuzzer SOURCES handle_fuzzer.cpp)
+umf_add_fuzzer(socket_request_fuzzer SOURCES socket_request_fuzzer.cpp)
+umf_add_fuzzer(socket_reply_fuzzer SOURCES socket_reply_fuzzer.cpp)
