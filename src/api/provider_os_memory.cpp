@@ -1,5 +1,6 @@
 #include "api/params.hpp"
 #include "provider/os_provider.hpp"
+#include "provider/page_source.hpp"
 
 #include <umf/providers/provider_os_memory.h>
 
@@ -41,4 +42,44 @@ umf_result_t umfOsMemoryProviderParamsSetShmName(umf_os_memory_provider_params_h
     }
     params->shm_name.assign(name != nullptr ? name : "");
     return kOk;
+}
+
+umf_result_t umfOsMemoryProviderParamsSetNumaList(umf_os_memory_provider_params_handle_t params,
+                                                  unsigned* nodes, unsigned count) {
+    if (params == nullptr || (nodes == nullptr && count != 0)) {
+        return fail_null();
+    }
+    UMF_TRY(topology::check_list_length(count));
+    return params->placement.nodes.assign({nodes, count});
+}
+
+umf_result_t umfOsMemoryProviderParamsSetPartitions(umf_os_memory_provider_params_handle_t params,
+                                                    umf_numa_split_partition_t* partitions,
+                                                    unsigned count) {
+    if (params == nullptr || (partitions == nullptr && count != 0)) {
+        return fail_null();
+    }
+    UMF_TRY(topology::check_list_length(count));
+    return params->placement.partitions.assign({partitions, count});
+}
+
+umf_result_t umfOsMemoryProviderParamsSetNumaMode(umf_os_memory_provider_params_handle_t params,
+                                                  umf_numa_mode_t mode) {
+    return api::set_param(params != nullptr ? &params->placement : nullptr,
+                          &topology::PlacementSpec::mode, api::number_of(mode));
+}
+
+umf_result_t umfOsMemoryProviderParamsSetPartSize(umf_os_memory_provider_params_handle_t params,
+                                                  size_t bytes) {
+    return api::set_param(params != nullptr ? &params->placement : nullptr,
+                          &topology::PlacementSpec::part_size, bytes);
+}
+
+umf_result_t umfxOsMemoryProviderParamsSetHugePages(umf_os_memory_provider_params_handle_t params,
+                                                    umfx_huge_pages_t mode) {
+    return api::set_param(params, &OsParams::huge_pages, api::number_of(mode));
+}
+
+umf_result_t umfxGetHugePageSize(umfx_huge_pages_t mode, size_t* size) {
+    return size != nullptr ? huge_page_size(api::number_of(mode)).store(size) : fail_null();
 }

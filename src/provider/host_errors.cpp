@@ -1,5 +1,6 @@
 #include "provider/host_errors.hpp"
 
+#include "utils/os/memory.hpp"
 #include "utils/os/system.hpp"
 
 #include <umf/providers/provider_devdax_memory.h>
@@ -49,6 +50,16 @@ umf_result_t fail_natively(ProviderKind kind, HostError error) {
 
 umf_result_t note_if_native(umf_result_t result, ProviderKind kind, HostError error) {
     return result == kProviderSpecific ? fail_natively(kind, error) : result;
+}
+
+umf_result_t check_access(unsigned protection, unsigned visibility) {
+    if ((protection & ~os::kAllProtectionBits) != 0) {
+        return fail(kInvalidArgument, "unknown protection bits in %#x", protection);
+    }
+    if (visibility != UMF_MEM_MAP_PRIVATE && visibility != UMF_MEM_MAP_SHARED) {
+        return fail(kInvalidArgument, "unknown visibility %u", visibility);
+    }
+    return kOk;
 }
 
 umf_result_t last_host_error(ProviderKind kind, const char** message, int32_t* code) {

@@ -23,6 +23,9 @@ umf_result_t fail_natively(ProviderKind kind, HostError error);
 // As that, but only for a result that is MEMORY_PROVIDER_SPECIFIC already.
 umf_result_t note_if_native(umf_result_t result, ProviderKind kind, HostError error);
 
+// Refuses a protection or a visibility that has no meaning.
+umf_result_t check_access(unsigned protection, unsigned visibility);
+
 umf_result_t last_host_error(ProviderKind kind, const char** message, int32_t* code);
 
 } // namespace umf

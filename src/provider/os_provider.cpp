@@ -1,7 +1,9 @@
 #include "provider/os_provider.hpp"
 
 #include "provider/host_errors.hpp"
-#include "provider/shared_backing.hpp"
+#include "provider/page_source.hpp"
+#include "utils/log.hpp"
+#include "utils/os/huge_pages.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf {
@@ -20,28 +22,21 @@ public:
     using Parameters = OsParams;
 
     static Result<Owned<OsProvider>> create(const OsParams& params) {
-        if ((params.protection & ~os::kAllProtectionBits) != 0) {
-            return fail(kInvalidArgument, "unknown protection bits in %#x", params.protection);
-        }
-        if (params.visibility != UMF_MEM_MAP_PRIVATE && params.visibility != UMF_MEM_MAP_SHARED) {
-            return fail(kInvalidArgument, "unknown visibility %u", params.visibility);
-        }
-        auto provider = make<OsProvider>(params.protection);
+        UMF_TRY(check_access(params.protection, params.visibility));
+        auto provider = make<OsProvider>();
         UMF_TRY(provider);
-        if (params.visibility == UMF_MEM_MAP_SHARED) {
-            os::ObjectName name;
-            if (!name.assign(params.shm_name.view()) || std::strchr(name.c_str(), '/')) {
-                return fail(kInvalidArgument,
-                            "a shared-memory name has no '/' and at most %zu "
-                            "characters",
-                            os::kLongestObjectName);
-            }
-            UMF_TRY(SharedBacking::create(name, params.protection).store(&(*provider)->shared_));
+        PageSource& pages = (*provider)->pages_;
+        UMF_TRY(pages.start(params.protection, params.huge_pages, params.placement));
+        const bool is_shared = params.visibility == UMF_MEM_MAP_SHARED;
+        if (is_shared) {
+            UMF_TRY((*provider)->share(params));
+        }
+        if (pages.is_transparent() && !os::transparent_huge_pages_enabled(is_shared)) {
+            log::write(log::Level::Warning, "the system has transparent huge pages turned off%s",
+                       is_shared ? " for shared memory" : "");
         }
         return provider;
     }
-
-    explicit OsProvider(os::Protection protection) : protection_(protection) {}
 
     umf_result_t finalize() override { return shared_ ? shared_->finalize() : kOk; }
 
@@ -53,19 +48,12 @@ public:
                         "page size",
                         alignment);
         }
-        if (shared_) {
-            auto address = shared_->map(size, alignment);
-            UMF_TRY(native(address.code(), HostError::Alloc));
-            return address;
-        }
-        auto address = os::map_private(size, alignment, protection_);
-        UMF_TRY(native_unless_ok(address.code(), HostError::Alloc));
-        return address;
+        return pages_.map(size, alignment, shared_.get());
     }
 
     Result<size_t> free(void* pointer, size_t size) override {
         UMF_TRY(shared_ ? native(shared_->unmap(pointer, size), HostError::Free)
-                        : native_unless_ok(os::unmap(pointer, size), HostError::Free));
+                        : native_unless_ok(pages_.unmap(pointer, size), HostError::Free));
         return size;
     }
 
@@ -73,7 +61,8 @@ public:
         return last_host_error(ProviderKind::Os, message, code);
     }
 
-    Result<size_t> min_page_size(const void* /*pointer*/) override { return os::page_size(); }
+    Result<size_t> min_page_size(const void* /*pointer*/) override { return pages_.page(); }
+    Result<size_t> recommended_page_size(size_t /*size*/) override { return pages_.best_page(); }
     size_t cache_line_size() override { return os::cache_line_size(); }
     bool gives_zeroed_memory() const override { return true; }
 
@@ -87,7 +76,7 @@ public:
 
     umf_result_t purge_force(void* pointer, size_t size) override {
         return shared_ ? native(shared_->zero(pointer, size), HostError::PurgeForce)
-                       : native_unless_ok(os::purge_now(pointer, size), HostError::PurgeForce);
+                       : native_unless_ok(pages_.zero(pointer, size), HostError::PurgeForce);
     }
 
     umf_result_t merge(void* lower, void* upper, size_t /*total*/) override {
@@ -95,6 +84,9 @@ public:
     }
 
     umf_result_t split(void* pointer, size_t /*total*/, size_t first) override {
+        if (pages_.is_explicit() && first % pages_.page() != 0) {
+            return fail(kInvalidArgument, "memory of explicit huge pages splits only between them");
+        }
         return shared_ ? shared_->split(pointer, first) : kOk;
     }
 
@@ -126,6 +118,25 @@ public:
     }
 
 private:
+    umf_result_t share(const OsParams& params) {
+        os::ObjectName name;
+        if (!name.assign(params.shm_name.view()) || std::strchr(name.c_str(), '/')) {
+            return fail(kInvalidArgument,
+                        "a shared-memory name has no '/' and at most %zu characters",
+                        os::kLongestObjectName);
+        }
+        if (pages_.is_explicit() && !name.empty()) {
+            return fail(kNotSupported, "explicit huge pages can be shared only without a name");
+        }
+        const size_t huge_page = pages_.is_explicit() ? pages_.page() : 0;
+        UMF_TRY(SharedBacking::create(name, params.protection, huge_page).store(&shared_));
+        if (shared_->is_secret() && !pages_.is_plain()) {
+            return fail(kNotSupported, "secret memory, which UMF_MEM_FD_FUNC asks for, has neither "
+                                       "NUMA placement nor huge pages");
+        }
+        return kOk;
+    }
+
     umf_result_t check_shared() const {
         return shared_ ? kOk
                        : fail(kInvalidArgument,
@@ -134,7 +145,7 @@ private:
                               name());
     }
 
-    os::Protection protection_;
+    PageSource pages_;
     Owned<SharedBacking> shared_;
 };
 

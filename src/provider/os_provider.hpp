@@ -1,8 +1,11 @@
 #pragma once
 
 #include "core/builtin_provider.hpp"
+#include "topology/placement.hpp"
 #include "utils/os/memory.hpp"
 #include "utils/os/shared_object.hpp"
+
+#include <umf/ext/huge_pages.h>
 
 namespace umf {
 
@@ -13,6 +16,8 @@ struct OsParams : Params<OsParams> {
     unsigned visibility = UMF_MEM_MAP_PRIVATE;
     // One character longer than a name may be, so that creation sees that it was too long.
     Text<os::kLongestObjectName + 1> shm_name;
+    unsigned huge_pages = UMFX_HUGE_PAGES_DEFAULT;
+    topology::PlacementSpec placement;
 };
 
 extern const umf_memory_provider_ops_t kOsProviderOps;

@@ -1,5 +1,6 @@
 #include "provider/shared_backing.hpp"
 
+#include "utils/os/huge_pages.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf {
@@ -13,8 +14,7 @@ bool secret_memory_wanted() {
     return setting != nullptr && std::strstr(setting, "memfd_secret") != nullptr;
 }
 
-Result<Range> whole_pages(void* pointer, size_t size) {
-    const size_t page = os::page_size();
+Result<Range> whole_pages(void* pointer, size_t size, size_t page) {
     if (address_of(pointer) % page != 0 || rounding_overflows(size, page) ||
         round_up(size, page) > UINTPTR_MAX - address_of(pointer)) {
         os::set_last_error(os::kInvalidParameterError);
@@ -26,10 +26,14 @@ Result<Range> whole_pages(void* pointer, size_t size) {
 } // namespace
 
 Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name,
-                                                   os::Protection protection) {
+                                                   os::Protection protection, size_t huge_page) {
     auto backing = make<SharedBacking>();
     UMF_TRY(backing);
     (*backing)->protection_ = protection;
+    if (huge_page != 0) {
+        (*backing)->kind_ = Kind::Huge;
+        (*backing)->page_ = huge_page;
+    }
     UMF_TRY((*backing)->start(name));
     return backing;
 }
@@ -41,6 +45,8 @@ umf_result_t SharedBacking::start(const os::ObjectName& name) {
         kind_ = Kind::Named;
         object = claim_.create_object(name.c_str());
         object_size_ = os::NameClaim::reserved_prefix();
+    } else if (kind_ == Kind::Huge) {
+        object = os::create_huge_object("umf");
     } else if (secret_memory_wanted()) {
         kind_ = Kind::Secret;
         object = os::create_secret_object(kOffsetSpace);
@@ -70,11 +76,14 @@ bool SharedBacking::owns(uintptr_t address) {
     return spans_.containing(address) != nullptr;
 }
 
-Result<heap::Piece*> SharedBacking::take_offsets(size_t size) {
+Result<heap::Piece*> SharedBacking::take_offsets(size_t size, size_t alignment) {
+    // A huge page needs its offset aligned like its address.
+    const size_t unit = std::has_single_bit(alignment) && alignment <= size ? alignment : 0;
     const Lock lock(mutex_);
     Result<heap::Piece*> piece = nullptr;
     if (size != 0 && size <= kOffsetSpace) {
-        piece = offsets_.take(round_up(size, os::page_size()), os::view_granularity());
+        piece =
+            offsets_.take(round_up(size, page_), std::max({unit, page_, os::view_granularity()}));
     }
     UMF_TRY(piece);
     if (*piece == nullptr) {
@@ -91,11 +100,23 @@ Result<heap::Piece*> SharedBacking::take_offsets(size_t size) {
     return piece;
 }
 
-Result<void*> SharedBacking::map(size_t size, size_t alignment) {
+// Mapping huge pages sets them aside, and a hole gives back only those that exist. So what a
+// refused mapping has set aside is first made to exist.
+void SharedBacking::abandon_unused(heap::Piece& offsets, bool was_mapped) {
+    if (kind_ == Kind::Huge && was_mapped) {
+        report_cleanup(os::reserve_storage(object_, offsets.range));
+        report_cleanup(os::discard_storage(object_, offsets.range));
+    }
+    const Lock lock(mutex_);
+    offsets_.give_back(offsets);
+}
+
+Result<void*> SharedBacking::map(size_t size, size_t alignment,
+                                 FunctionRef<umf_result_t(Range)> prepare) {
     UMF_TRY(check_not_inherited());
     auto span = make<Span>();
     UMF_TRY(span);
-    UMF_TRY(take_offsets(size).store(&(*span)->offsets));
+    UMF_TRY(take_offsets(size, alignment).store(&(*span)->offsets));
     const Range offsets = (*span)->offsets->range;
     auto address = os::map_object(object_, {.offset = offsets.base,
                                             .size = offsets.size,
@@ -103,9 +124,10 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment) {
                                             .protection = protection_});
     os::Mapping mapping(address.value_or(nullptr), address ? offsets.size : 0);
     // Only a named object is on a file system that can fill up.
-    if (!address || (kind_ == Kind::Named && os::reserve_storage(object_, offsets) != kOk)) {
-        const Lock lock(mutex_);
-        offsets_.give_back(*(*span)->offsets);
+    if (!address || prepare({address_of(*address), offsets.size}) != kOk ||
+        (kind_ == Kind::Named && os::reserve_storage(object_, offsets) != kOk)) {
+        const os::KeepLastError kept;
+        abandon_unused(*(*span)->offsets, static_cast<bool>(address));
         return kProviderSpecific;
     }
     (*span)->range = {address_of(*address), offsets.size};
@@ -115,13 +137,14 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment) {
 }
 
 umf_result_t SharedBacking::zero_offsets(Range offsets, bool keep_storage) {
-    if (kind_ != Kind::Secret) {
+    // Secret and huge pages can be written only through a mapping.
+    if (kind_ != Kind::Secret && !(kind_ == Kind::Huge && keep_storage)) {
         return keep_storage && kind_ == Kind::Named ? os::write_zeros(object_, offsets)
                                                     : os::discard_storage(object_, offsets);
     }
-    constexpr size_t kStep = 64 * kKiB;
-    for (size_t done = 0; done < offsets.size; done += kStep) {
-        const size_t size = std::min(kStep, offsets.size - done);
+    const size_t step = std::max(64 * kKiB, page_);
+    for (size_t done = 0; done < offsets.size; done += step) {
+        const size_t size = std::min(step, offsets.size - done);
         auto pages = os::Mapping::of(object_, {.offset = offsets.base + done, .size = size});
         UMF_TRY(pages);
         std::memset(pages->address(), 0, size);
@@ -155,7 +178,7 @@ umf_result_t SharedBacking::divide_at(uintptr_t address) {
 }
 
 umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
-    auto pages = whole_pages(pointer, size);
+    auto pages = whole_pages(pointer, size, page_);
     UMF_TRY(pages);
     AddressTree<Span> unmapped;
     {
@@ -163,7 +186,7 @@ umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
         const Lock lock(mutex_);
         UMF_TRY(divide_at(pages->base));
         UMF_TRY(divide_at(pages->end()));
-        if (os::unmap(pointer, size) != kOk) {
+        if (os::unmap(pointer, pages->size) != kOk) {
             return kProviderSpecific;
         }
         while (Span* span = spans_.overlapping(*pages)) {
@@ -181,7 +204,7 @@ umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
 
 umf_result_t SharedBacking::zero(void* pointer, size_t size) {
     UMF_TRY(check_not_inherited());
-    auto pages = whole_pages(pointer, size);
+    auto pages = whole_pages(pointer, size, page_);
     UMF_TRY(pages);
     for (uintptr_t address = pages->base; address != pages->end();) {
         Range offsets;
@@ -209,7 +232,7 @@ umf_result_t SharedBacking::split(void* pointer, size_t first) {
     if (span == nullptr) {
         return fail(kUnknown, "%p starts no allocation of this provider", pointer);
     }
-    if (first % os::page_size() != 0 || first >= span->range.size) {
+    if (first % page_ != 0 || first >= span->range.size) {
         return fail(kInvalidArgument, "shared memory splits only between its pages");
     }
     return divide_at(span->range.base + first);
@@ -258,7 +281,7 @@ umf_result_t SharedBacking::write_blob(const void* pointer, size_t size, void* b
                                  .route = route_,
                                  .offset = span->offsets->range.base,
                                  .size = size,
-                                 .page_size = os::page_size(),
+                                 .page_size = page_,
                                  .protection = protection_},
                                 name_.view());
 }

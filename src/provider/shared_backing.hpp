@@ -4,6 +4,7 @@
 #include "core/shared_memory_owner.hpp"
 #include "heap/range_allocator.hpp"
 #include "ipc/host_blob.hpp"
+#include "utils/function_ref.hpp"
 #include "utils/mutex.hpp"
 #include "utils/os/shared_object.hpp"
 
@@ -13,15 +14,18 @@ namespace umf {
 // cause in os::last_error().
 class SharedBacking final : public metadata::Object, SharedMemoryOwner {
 public:
-    // Anonymous if the name is empty.
+    // Anonymous if the name is empty; only then may it be of explicit huge pages of a given size.
     static Result<Owned<SharedBacking>> create(const os::ObjectName& name,
-                                               os::Protection protection);
+                                               os::Protection protection, size_t huge_page = 0);
     ~SharedBacking();
 
     // Removes the name. Mappings stay, here and in consumers.
     umf_result_t finalize() { return claim_.withdraw(); }
 
-    Result<void*> map(size_t size, size_t alignment);
+    // `prepare` sees the new pages before any of them exists, and may refuse them.
+    Result<void*> map(size_t size, size_t alignment, FunctionRef<umf_result_t(Range)> prepare);
+
+    bool is_secret() const { return kind_ == Kind::Secret; }
 
     // Any whole pages, like munmap.
     umf_result_t unmap(void* pointer, size_t size);
@@ -35,7 +39,7 @@ public:
     using SharedMemoryOwner::check_not_inherited;
 
 private:
-    enum class Kind { Anonymous, Secret, Named };
+    enum class Kind { Anonymous, Secret, Named, Huge };
 
     // Addresses that map consecutive offsets.
     struct Span : TreeNode, metadata::Object {
@@ -44,7 +48,8 @@ private:
 
     umf_result_t start(const os::ObjectName& name);
     bool owns(uintptr_t address) override;
-    Result<heap::Piece*> take_offsets(size_t size);
+    Result<heap::Piece*> take_offsets(size_t size, size_t alignment);
+    void abandon_unused(heap::Piece& offsets, bool was_mapped);
     umf_result_t give_back(heap::Piece& offsets);
     umf_result_t zero_offsets(Range offsets, bool keep_storage);
     umf_result_t divide_at(uintptr_t address);
@@ -53,6 +58,7 @@ private:
     Mutex mutex_;
     Kind kind_ = Kind::Anonymous;
     os::Protection protection_ = 0;
+    size_t page_ = os::page_size();
     os::ObjectName name_;
     os::Handle object_;
     os::NameClaim claim_;

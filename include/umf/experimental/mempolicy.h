@@ -49,9 +49,9 @@ umf_result_t umfMempolicySetInterleavePartSize(umf_mempolicy_handle_t policy, si
 
 /** Sets the shares of each allocation. By default each target gets an equal one.
  *  @param policy of kind ::UMF_MEMPOLICY_SPLIT
- *  @param partitions in address order; keep the array until the provider has been created
- *  @param count their number
- *  @return success, or INVALID_ARGUMENT for another kind */
+ *  @param partitions in address order; copied
+ *  @param count their number, at most 65,536; 0 restores the default
+ *  @return success; INVALID_ARGUMENT for another kind; OUT_OF_HOST_MEMORY */
 umf_result_t umfMempolicySetCustomSplitPartitions(umf_mempolicy_handle_t policy,
                                                   umf_mempolicy_split_partition_t* partitions,
                                                   size_t count);

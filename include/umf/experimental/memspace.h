@@ -51,7 +51,7 @@ umf_result_t umfMemspaceNew(umf_memspace_handle_t* memspace);
 
 /** Makes a memspace of NUMA nodes, in the order given.
  *  @param nodes the system's node numbers; copied, and not checked against the machine
- *  @param count their number, not 0
+ *  @param count their number, from 1 to 65,536
  *  @param memspace receives it, to be released with umfMemspaceDestroy()
  *  @return success, INVALID_ARGUMENT or OUT_OF_HOST_MEMORY */
 umf_result_t umfMemspaceCreateFromNumaArray(unsigned* nodes, size_t count,

@@ -93,7 +93,7 @@ umf_result_t umfOsMemoryProviderParamsSetShmName(umf_os_memory_provider_params_h
 /** Sets the nodes for the NUMA mode. The default is none.
  *  @param params the settings to change
  *  @param nodes the system's node numbers; copied
- *  @param count their number; 0 clears the list
+ *  @param count their number, at most 65,536; 0 clears the list
  *  @return success, INVALID_ARGUMENT or OUT_OF_HOST_MEMORY */
 umf_result_t umfOsMemoryProviderParamsSetNumaList(umf_os_memory_provider_params_handle_t params,
                                                   unsigned* nodes, unsigned count);
@@ -115,7 +115,7 @@ umf_result_t umfOsMemoryProviderParamsSetPartSize(umf_os_memory_provider_params_
 /** Sets the shares under ::UMF_NUMA_MODE_SPLIT. By default each listed node gets an equal one.
  *  @param params the settings to change
  *  @param partitions in address order; copied, and checked at creation
- *  @param count their number; 0 restores the default
+ *  @param count their number, at most 65,536; 0 restores the default
  *  @return success, INVALID_ARGUMENT or OUT_OF_HOST_MEMORY */
 umf_result_t umfOsMemoryProviderParamsSetPartitions(umf_os_memory_provider_params_handle_t params,
                                                     umf_numa_split_partition_t* partitions,

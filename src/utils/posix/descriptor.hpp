@@ -29,6 +29,17 @@ umf_result_t fail_errno(FailureSite otherwise, const char* action, const char* s
 Result<Handle> adopt(long result, FailureSite otherwise, const char* action,
                      const char* subject = "");
 
+// PROT_* bits for UMF_PROTECTION_* bits.
+int native_protection(unsigned protection);
+
+// The start of a file in /proc or /sys; empty if it can't be read.
+inline constexpr size_t kLongestKernelText = 4095;
+using KernelText = Text<kLongestKernelText>;
+KernelText read_kernel_text(const char* path);
+
+// The decimal number that follows the label in such a file, or 0.
+uint64_t read_kernel_number(const char* path, const char* label = "");
+
 Text<63> path_of_descriptor(const Handle& handle);
 
 // Opens the same object anew. Unlike a duplicate, the result has locks of its own.

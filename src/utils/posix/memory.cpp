@@ -10,12 +10,6 @@
 namespace umf::os {
 namespace {
 
-int native_protection(Protection protection) {
-    return ((protection & UMF_PROTECTION_READ) != 0 ? PROT_READ : 0) |
-           ((protection & UMF_PROTECTION_WRITE) != 0 ? PROT_WRITE : 0) |
-           ((protection & UMF_PROTECTION_EXEC) != 0 ? PROT_EXEC : 0);
-}
-
 umf_result_t fail_to_map(size_t size) {
     return fail_os(kOutOfMemory, "cannot map %zu bytes", size);
 }
@@ -51,6 +45,12 @@ umf_result_t advise(void* address, size_t size, int advice) {
 }
 
 } // namespace
+
+int native_protection(Protection protection) {
+    return ((protection & UMF_PROTECTION_READ) != 0 ? PROT_READ : 0) |
+           ((protection & UMF_PROTECTION_WRITE) != 0 ? PROT_WRITE : 0) |
+           ((protection & UMF_PROTECTION_EXEC) != 0 ? PROT_EXEC : 0);
+}
 
 size_t page_size() {
     return static_cast<size_t>(getpagesize());

@@ -1,0 +1,101 @@
+#include "provider/page_source.hpp"
+
+#include "provider/host_errors.hpp"
+#include "utils/os/huge_pages.hpp"
+
+#include <umf/ext/huge_pages.h>
+
+#include <numeric>
+
+namespace umf {
+namespace {
+
+// Too large a size stays too large, for the system to refuse.
+size_t whole_pages(size_t size, size_t page) {
+    return rounding_overflows(size, page) ? SIZE_MAX : round_up(size, page);
+}
+
+// One that overflows becomes one that no mapping can have.
+size_t common_alignment(size_t alignment, size_t page) {
+    const size_t factor = std::max<size_t>(alignment / std::gcd(alignment, page), 1);
+    return std::min(factor, SIZE_MAX / page) * page;
+}
+
+} // namespace
+
+Result<size_t> huge_page_size(unsigned mode) {
+    switch (mode) {
+    case UMFX_HUGE_PAGES_DEFAULT:
+        return os::page_size();
+    case UMFX_HUGE_PAGES_TRANSPARENT:
+        return os::transparent_huge_page_size();
+    case UMFX_HUGE_PAGES_EXPLICIT:
+        return os::explicit_huge_page_size();
+    default:
+        return fail(kInvalidArgument, "unknown huge page mode %u", mode);
+    }
+}
+
+umf_result_t PageSource::start(os::Protection protection, unsigned huge_pages,
+                               const topology::PlacementSpec& placement) {
+    protection_ = protection;
+    UMF_TRY(huge_page_size(huge_pages).store(&best_page_));
+    if (huge_pages == UMFX_HUGE_PAGES_EXPLICIT) {
+        page_ = best_page_;
+    }
+    UMF_TRY(placement_.start(placement, page_));
+    return placement_.is_default()
+               ? kOk
+               : note_if_native(topology::nodes().code(), ProviderKind::Os, HostError::Topology);
+}
+
+Result<void*> PageSource::map_private(size_t size, size_t alignment,
+                                      FunctionRef<umf_result_t(Range)> prepare) const {
+    size = whole_pages(size, page_);
+    auto address = is_explicit() ? os::map_private_huge(size, alignment, protection_)
+                                 : os::map_private(size, alignment, protection_);
+    os::Mapping mapping(address.value_or(nullptr), address ? size : 0);
+    if (!address || prepare({address_of(*address), size}) != kOk) {
+        return kProviderSpecific;
+    }
+    return mapping.release();
+}
+
+Result<void*> PageSource::map(size_t size, size_t alignment, SharedBacking* shared) {
+    const bool transparent = is_transparent() && size >= best_page_;
+    if (transparent || is_explicit()) {
+        alignment = common_alignment(alignment, best_page_);
+    }
+    HostError error = HostError::Alloc;
+    const auto prepare = [&](Range pages) {
+        if (transparent) {
+            UMF_TRY(os::request_transparent_huge_pages(pages));
+        }
+        if (placement_.place(pages, &topology::bind) != kOk) {
+            error = HostError::Bind;
+            return kProviderSpecific;
+        }
+        return is_explicit() ? os::populate(pages, protection_) : kOk;
+    };
+    auto address = shared != nullptr ? shared->map(size, alignment, prepare)
+                                     : map_private(size, alignment, prepare);
+    if (address.code() == kProviderSpecific && error == HostError::Alloc && is_explicit()) {
+        fail(kProviderSpecific,
+             "too few explicit huge pages of %zu KiB are free for %zu bytes; set more aside "
+             "(vm.nr_hugepages, for each NUMA node used), or use transparent ones: %s",
+             page_ / kKiB, size, last_error_text());
+    }
+    UMF_TRY(note_if_native(address.code(), ProviderKind::Os, error));
+    return address;
+}
+
+umf_result_t PageSource::unmap(void* pointer, size_t size) const {
+    return os::unmap(pointer, whole_pages(size, page_));
+}
+
+// A huge page that was dropped might not be there to take again.
+umf_result_t PageSource::zero(void* pointer, size_t size) const {
+    return is_explicit() ? os::zero_pages(pointer, size) : os::purge_now(pointer, size);
+}
+
+} // namespace umf
