@@ -54,6 +54,18 @@ umf_result_t set_name(Object* params, const char* name, const char* function = U
     return kOk;
 }
 
+template <class Object>
+umf_result_t set_path(Object* params, const char* path, const char* function = UMF_CALLER_NAME) {
+    if (params == nullptr || path == nullptr) {
+        return fail_null(function);
+    }
+    if (*path == '\0') {
+        return fail({kInvalidArgument, function}, "the path is empty");
+    }
+    params->path.assign(path);
+    return kOk;
+}
+
 // A C caller may pass any number for an enum, and C++ may not load one that is out of its range.
 template <class Enum>
 unsigned number_of(const Enum& value) {

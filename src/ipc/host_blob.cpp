@@ -2,6 +2,7 @@
 
 #include "utils/address_tree.hpp"
 #include "utils/mutex.hpp"
+#include "utils/os/file.hpp"
 #include "utils/os/shared_object.hpp"
 
 namespace umf::ipc {
@@ -89,6 +90,22 @@ Result<os::Handle> open_location(const char* location, const HostBlob& fields, b
     return handle;
 }
 
+// The lock lasts as long as the mapping that is made from this opening.
+umf_result_t mark_device_pages(const os::Handle& device, Range offsets) {
+    auto locked =
+        os::try_lock(device, {os::kUserLocks + offsets.base, offsets.size}, os::LockKind::Shared);
+    UMF_TRY(locked);
+    return *locked ? kOk : fail(kInvalidArgument, "another program has locked all of the device");
+}
+
+// Pages beyond the end of a file can be mapped, and fault on use.
+umf_result_t check_file_has(const os::Handle& file, uint64_t end) {
+    auto length = os::object_size(file);
+    UMF_TRY(length);
+    return *length >= end ? kOk
+                          : fail(kInvalidArgument, "the file no longer has the handle's bytes");
+}
+
 const char* location_in(const void* blob) {
     return static_cast<const char*>(blob) + sizeof(HostBlob);
 }
@@ -124,7 +141,8 @@ Result<HostBlob> read_host_blob(const void* blob, BlobKind kind) {
     if (static_cast<const char*>(blob)[size - 1] != '\0' || fields.size == 0 ||
         fields.size > kLargest || fields.offset > kLargest || fields.page_size > kGiB ||
         !std::has_single_bit(fields.page_size) ||
-        (kind == BlobKind::Os && std::strchr(location_in(blob), '/') != nullptr)) {
+        (kind == BlobKind::Os ? std::strchr(location_in(blob), '/') != nullptr
+                              : *location_in(blob) == '\0')) {
         return fail(kInvalidArgument, "the handle describes impossible memory");
     }
     return fields;
@@ -147,6 +165,11 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     const uint64_t start =
         round_down(fields->offset, std::max<size_t>(fields->page_size, os::view_granularity()));
     const size_t length = round_up(fields->offset + fields->size, fields->page_size) - start;
+    if (kind == BlobKind::DevDax) {
+        UMF_TRY(mark_device_pages(opened, {start, length}));
+    } else if (kind == BlobKind::File) {
+        UMF_TRY(check_file_has(opened, fields->offset + fields->size));
+    }
     auto pages = os::map_object(opened ? opened : (*view)->backing->handle,
                                 {.offset = start,
                                  .size = length,

@@ -62,6 +62,12 @@ umf_result_t check_access(unsigned protection, unsigned visibility) {
     return kOk;
 }
 
+umf_result_t fail_as_private(const char* provider_name) {
+    return fail(kInvalidArgument,
+                "provider \"%s\" is private; IPC needs the visibility UMF_MEM_MAP_SHARED",
+                provider_name);
+}
+
 umf_result_t last_host_error(ProviderKind kind, const char** message, int32_t* code) {
     ThreadState& thread = peek_thread();
     const NativeError error = thread.native_errors[static_cast<size_t>(kind)];

@@ -26,6 +26,9 @@ umf_result_t note_if_native(umf_result_t result, ProviderKind kind, HostError er
 // Refuses a protection or a visibility that has no meaning.
 umf_result_t check_access(unsigned protection, unsigned visibility);
 
+// Refuses an IPC call on a provider whose visibility is private.
+umf_result_t fail_as_private(const char* provider_name);
+
 umf_result_t last_host_error(ProviderKind kind, const char** message, int32_t* code);
 
 } // namespace umf

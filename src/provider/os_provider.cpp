@@ -137,13 +137,7 @@ private:
         return kOk;
     }
 
-    umf_result_t check_shared() const {
-        return shared_ ? kOk
-                       : fail(kInvalidArgument,
-                              "provider \"%s\" is private; IPC needs the "
-                              "visibility UMF_MEM_MAP_SHARED",
-                              name());
-    }
+    umf_result_t check_shared() const { return shared_ ? kOk : fail_as_private(name()); }
 
     PageSource pages_;
     Owned<SharedBacking> shared_;

@@ -3,6 +3,7 @@
 
 #include "topology/machine.hpp"
 #include "utils/function_ref.hpp"
+#include "utils/immortal.hpp"
 #include "utils/vector.hpp"
 
 #include <umf/providers/provider_os_memory.h>

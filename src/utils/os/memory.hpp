@@ -45,6 +45,9 @@ umf_result_t purge_now(void* address, size_t size);
 // Makes pages of any kind read as zeros: drops private anonymous ones, and overwrites others.
 umf_result_t zero_pages(void* address, size_t size);
 
+// Any bytes. Gives an error, not a signal, where they can't be written.
+umf_result_t overwrite_with_zeros(void* address, size_t size);
+
 // Owns mapped pages.
 class Mapping {
 public:

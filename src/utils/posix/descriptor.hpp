@@ -1,7 +1,7 @@
 // What the POSIX files share.
 #pragma once
 
-#include "utils/os/handle.hpp"
+#include "utils/os/file.hpp"
 #include "utils/text.hpp"
 
 #include <cerrno>
@@ -41,9 +41,6 @@ KernelText read_kernel_text(const char* path);
 uint64_t read_kernel_number(const char* path, const char* label = "");
 
 Text<63> path_of_descriptor(const Handle& handle);
-
-// Opens the same object anew. Unlike a duplicate, the result has locks of its own.
-Result<Handle> reopen(const Handle& object);
 
 // Locks that last until the last copy of that opening is closed. False if another holds one.
 Result<bool> try_lock_byte(const Handle& object, uint64_t offset);

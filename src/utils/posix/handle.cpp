@@ -107,17 +107,7 @@ Result<Handle> reopen(const Handle& object) {
 }
 
 Result<bool> try_lock_byte(const Handle& object, uint64_t offset) {
-    struct flock lock {};
-    lock.l_type = F_WRLCK;
-    lock.l_start = static_cast<off_t>(offset);
-    lock.l_len = 1;
-    if (fcntl(descriptor(object), F_OFD_SETLK, &lock) == 0) {
-        return true;
-    }
-    if (errno == EAGAIN || errno == EACCES) {
-        return false;
-    }
-    return fail_errno(kUnknown, "lock a shared object");
+    return try_lock(object, {offset, 1}, LockKind::Exclusive);
 }
 
 } // namespace umf::os

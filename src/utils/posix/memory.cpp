@@ -106,6 +106,13 @@ umf_result_t zero_pages(void* address, size_t size) {
         address_of(address) % page_size() != 0) {
         return purge_now(address, size);
     }
+    return overwrite_with_zeros(address, size);
+}
+
+umf_result_t overwrite_with_zeros(void* address, size_t size) {
+    if (size == 0) {
+        return kOk;
+    }
     // The kernel does the writing, so that a read-only page gives an error and not a signal.
     auto zeros = adopt(open("/dev/zero", O_RDONLY | O_CLOEXEC), kUnknown, "open /dev/zero");
     UMF_TRY(zeros);

@@ -1,0 +1,116 @@
+#include "provider/devdax_provider.hpp"
+
+#include "provider/device_claims.hpp"
+
+namespace umf {
+namespace {
+
+// Every provider on a device maps all of it, and takes pages for itself block by block.
+class DevDaxProvider final : public PathProvider {
+public:
+    using Parameters = DevDaxParams;
+
+    static Result<Owned<DevDaxProvider>> create(const DevDaxParams& params) {
+        const char* path = params.path.c_str();
+        if (params.size == 0) {
+            return fail(kInvalidArgument, "a devdax provider needs the size of %s", path);
+        }
+        auto device = os::open_dax_device(path);
+        UMF_TRY(device);
+        // The system would map too much without complaint, and fault on its use.
+        if (const auto size = os::dax_device_size(*device); size && params.size > *size) {
+            return fail(kUnknown, "%s has only %zu bytes, not %zu", path, *size, params.size);
+        }
+        if (params.size % kDaxPage != 0) {
+            return fail(kUnknown, "cannot map %zu bytes of %s: they are not whole pages of 2 MiB",
+                        params.size, path);
+        }
+        auto provider = make<DevDaxProvider>(params.protection);
+        UMF_TRY(provider);
+        DevDaxProvider& self = **provider;
+        UMF_TRY(self.locate(params.path, *device));
+        if (self.map(*device, {0, params.size}, kDaxPage).store(&self.mapping_) != kOk) {
+            return kUnknown;
+        }
+        self.whole_ = {address_of(self.mapping_.address()), params.size};
+        UMF_TRY(self.claims_.start(*device, params.size, kDaxPage));
+        UMF_TRY(self.ranges_.add_extent(self.whole_));
+        self.enlist();
+        return provider;
+    }
+
+    explicit DevDaxProvider(os::Protection protection)
+        : PathProvider(ProviderKind::DevDax, {.protection = protection, .synchronous = true}) {}
+
+    umf_result_t finalize() override {
+        delist();
+        return os::unmap(mapping_.release(), whole_.size);
+    }
+
+private:
+    using Choice = DeviceClaims::OwnMappedPages;
+
+    Result<heap::Piece*> take(size_t size, size_t alignment) override {
+        if (size == 0 || size > whole_.size) {
+            return nullptr;
+        }
+        for (const Choice choice : {Choice::Avoid, Choice::Reuse}) {
+            for (heap::Piece& piece : ranges_.pieces()) {
+                if (auto taken = take_from(piece, size, alignment, choice); !taken || *taken) {
+                    return taken;
+                }
+            }
+        }
+        return nullptr;
+    }
+
+    Result<heap::Piece*> take_from(heap::Piece& piece, size_t size, size_t alignment,
+                                   Choice choice) {
+        Range block{round_up(piece.range.base, alignment), size};
+        while (piece.free && piece.range.covers(block)) {
+            auto obstacle = claims_.claim({offset_of(block.base), round_up(size, page_)}, choice);
+            UMF_TRY(obstacle);
+            if (!*obstacle) {
+                auto taken = ranges_.take_part(piece, block);
+                if (!taken) {
+                    release_pages(block, piece.range);
+                }
+                return taken;
+            }
+            block.base = round_up(whole_.base + std::min(**obstacle, whole_.size), alignment);
+        }
+        return nullptr;
+    }
+
+    void give_back(heap::Piece& piece) override {
+        const Range block = piece.range;
+        release_pages(block, ranges_.give_back(piece).range);
+    }
+
+    // The block's pages that lie wholly in the free range: a split may have put two on one.
+    void release_pages(Range block, Range free) {
+        const uintptr_t start = std::max(round_down(block.base, page_), round_up(free.base, page_));
+        const uintptr_t end = std::min(round_up(block.end(), page_), round_down(free.end(), page_));
+        if (start < end && !inherited()) {
+            report_cleanup(claims_.release({offset_of(start), end - start}));
+        }
+    }
+
+    // A page that is wholly free may be another provider's.
+    bool may_purge(const heap::Piece& piece, uintptr_t end) const override {
+        return !piece.free || round_up(piece.range.base, page_) >= end;
+    }
+
+    uint64_t offset_of(uintptr_t address) const override { return address - whole_.base; }
+
+    os::Mapping mapping_;
+    Range whole_;
+    DeviceClaims claims_;
+};
+
+} // namespace
+
+constinit const umf_memory_provider_ops_t kDevDaxProviderOps =
+    BuiltinProvider::ops<DevDaxProvider>();
+
+} // namespace umf

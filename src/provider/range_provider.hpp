@@ -1,0 +1,103 @@
+// What the fixed, file and devdax providers share: blocks of exact size, cut from memory that
+// stays mapped and that the bookkeeping never touches. Each adds how its bytes are obtained.
+#pragma once
+
+#include "core/builtin_provider.hpp"
+#include "core/shared_memory_owner.hpp"
+#include "heap/range_allocator.hpp"
+#include "ipc/host_blob.hpp"
+#include "provider/host_errors.hpp"
+#include "utils/mutex.hpp"
+#include "utils/os/file.hpp"
+
+namespace umf {
+
+class RangeProvider : public BuiltinProvider {
+public:
+    Result<void*> alloc(size_t size, size_t alignment) final;
+    Result<size_t> free(void* pointer, size_t size) final;
+    umf_result_t last_native_error(const char** message, int32_t* code) final;
+    Result<size_t> min_page_size(const void* /*pointer*/) final { return page_; }
+    umf_result_t purge_force(void* pointer, size_t size) final;
+    umf_result_t split(void* pointer, size_t total, size_t first) final;
+    umf_result_t merge(void* lower, void* upper, size_t total) final;
+
+protected:
+    // The tag of a piece that was freed, but whose bytes must stay as they are.
+    static constexpr uint8_t kKept = 1;
+
+    RangeProvider(ProviderKind kind, size_t page) : kind_(kind), page_(page) {}
+
+    // Refuses where this process may not change the memory.
+    virtual umf_result_t check_own() const { return kOk; }
+
+    // These two are called with the lock held. `alignment` is a power of two, at least a page, and
+    // NULL means that there is no room.
+    virtual Result<heap::Piece*> take(size_t size, size_t alignment);
+    virtual void give_back(heap::Piece& piece) { ranges_.give_back(piece); }
+
+    // Whether a purge may reach into the piece as far as `end`. Called with the lock held.
+    virtual bool may_purge(const heap::Piece& piece, uintptr_t /*end*/) const {
+        return piece.free || piece.tag != kKept;
+    }
+
+    // Called without the lock, for a range of ours that starts on one of the system's pages.
+    virtual umf_result_t zero(Range range);
+
+    // A size of 0 matches any. Needs the lock.
+    Result<heap::Piece*> find_block(const void* pointer, size_t size) const;
+
+    const ProviderKind kind_;
+    const size_t page_;
+    Mutex mutex_;
+    heap::RangeAllocator ranges_;
+
+private:
+    bool covers(Range range);
+};
+
+// One whose memory is a mapping of something with a path, by which consumers open it. The derived
+// class calls enlist() once it is whole, and delist() in finalize(), if its memory is shared.
+class PathProvider : public RangeProvider, protected SharedMemoryOwner {
+public:
+    // One character longer than a path may be, so that creation sees that it was too long.
+    using GivenPath = Text<os::kLongestPath + 1>;
+
+    struct Access {
+        os::Protection protection = os::kReadWrite;
+        bool shared = true;
+        bool synchronous = false;
+    };
+
+    // The page of persistent memory.
+    static constexpr size_t kDaxPage = 2 * kMiB;
+
+    Result<size_t> ipc_blob_size() final;
+    umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) final;
+    umf_result_t put_ipc_blob(void* blob) final;
+    Result<void*> open_ipc_blob(void* blob) final;
+    umf_result_t close_ipc_mapping(void* pointer, size_t size) final;
+
+protected:
+    PathProvider(ProviderKind kind, Access access)
+        : RangeProvider(kind, access.synchronous ? kDaxPage : os::page_size()), access_(access) {}
+
+    umf_result_t locate(const GivenPath& path, const os::Handle& object);
+    Result<os::Mapping> map(const os::Handle& object, Range offsets, size_t alignment) const;
+    umf_result_t check_own() const final { return access_.shared ? check_not_inherited() : kOk; }
+
+    // Where in the object an address of ours lies. Needs the lock.
+    virtual uint64_t offset_of(uintptr_t address) const = 0;
+
+    const Access access_;
+
+private:
+    bool owns(uintptr_t address) final;
+    umf_result_t check_shared() const;
+    ipc::BlobKind blob_kind() const;
+
+    os::FilePath path_;
+    os::ObjectId object_;
+};
+
+} // namespace umf
