@@ -15,3 +15,14 @@ umf_add_run(example_level_zero_pool COMMAND example_level_zero_pool
     ENVIRONMENT ${UMF_LEVEL_ZERO_TEST_ENVIRONMENT})
 umf_add_pair(example_level_zero_ipc PRODUCER example_level_zero_producer
     CONSUMER example_level_zero_consumer ENVIRONMENT ${UMF_LEVEL_ZERO_TEST_ENVIRONMENT})
+
+# The same pair by external memory, with each kind of handle.
+set(leaf umf.provider.default.LEVEL_ZERO.params)
+foreach(win32 0 1)
+    set(config ${CMAKE_CURRENT_BINARY_DIR}/external_${win32}.conf)
+    file(CONFIGURE OUTPUT ${config}
+        CONTENT "${leaf}.use_import_export_for_IPC=1\n${leaf}.use_win32_handles=${win32}\n")
+    umf_add_pair(example_level_zero_ipc_external_${win32} PRODUCER example_level_zero_producer
+        CONSUMER example_level_zero_consumer
+        ENVIRONMENT ${UMF_LEVEL_ZERO_TEST_ENVIRONMENT} UMF_CONF_FILE=${config})
+endforeach()

@@ -119,6 +119,22 @@ TEST_F(GpuProvider, InstancesKeepToTheirDeviceAndOutliveEachOther) {
     }
 }
 
+TEST_F(GpuProvider, StatisticsFollowRequestedSizesEvenIfAFreeOmitsItsOwn) {
+    const Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
+    const auto statistic = [&](const char* leaf) {
+        size_t value = SIZE_MAX;
+        EXPECT_OK(umfCtlGet("umf.provider.by_handle.{}.stats.{}", &value, sizeof value,
+                            provider.get(), leaf));
+        return value;
+    };
+    EXPECT_EQ(statistic("peak_memory"), 0U);
+    void* ptr = allocate(provider);
+    EXPECT_EQ(statistic("allocated_memory"), kSize);
+    EXPECT_OK(umfMemoryProviderFree(provider.get(), ptr, 0));
+    EXPECT_EQ(statistic("allocated_memory"), 0U);
+    EXPECT_EQ(statistic("peak_memory"), kSize);
+}
+
 TEST_F(GpuProviderFailure, TheHostCannotTouchDeviceMemory) {
     const Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
     void* ptr = allocate(provider);

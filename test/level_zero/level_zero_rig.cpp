@@ -2,6 +2,7 @@
 
 #include "support/system.hpp"
 
+#include <umf/experimental/ctl.h>
 #include <umf/ext/level_zero.h>
 
 namespace umf::test {
@@ -161,6 +162,10 @@ ZeEvent::ZeEvent() {
 ZeEvent::~ZeEvent() {
     EXPECT_ZE(zeEventDestroy(event_));
     EXPECT_ZE(zeEventPoolDestroy(pool_));
+}
+
+void set_leaf(const Provider& provider, const char* path, int value) {
+    EXPECT_OK(umfCtlSet(path, &value, sizeof value, provider.get()));
 }
 
 TestZeAllocation describe(const void* ptr) {

@@ -66,6 +66,13 @@ private:
     ze_event_handle_t event_ = nullptr;
 };
 
+inline constexpr const char* kImportExportLeaf =
+    "umf.provider.by_handle.{}.params.use_import_export_for_IPC";
+inline constexpr const char* kWin32HandlesLeaf =
+    "umf.provider.by_handle.{}.params.use_win32_handles";
+
+void set_leaf(const Provider& provider, const char* path, int value);
+
 /// These two need the test driver. An address in no allocation fails the test.
 TestZeAllocation describe(const void* ptr);
 uint32_t last_free_policy();

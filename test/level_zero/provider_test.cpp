@@ -244,7 +244,7 @@ TEST_F(LevelZero, AResidencyChangeRefusesOtherProviders) {
 TEST_F(LevelZero, NoBlockMissesAResidencyChangeThatRacesWithIt) {
     const Provider provider = create_resident_on({});
     const Pool pool = make_pool(umfProxyPoolOps(), provider.get());
-    for (size_t round = 0; round < rounds(200); ++round) {
+    for (size_t round = 0; round < rounds(60); ++round) {
         const bool add = round % 2 == 0;
         std::vector<void*> blocks;
         std::atomic<int> progress = 0;

@@ -4,6 +4,8 @@
 #include "support/handle.hpp"
 #include "support/system.hpp"
 
+#include <umf/experimental/ctl.h>
+
 namespace umf::test {
 namespace {
 
@@ -19,11 +21,18 @@ protected:
     void SetUp() override {
         TestDriverTest::SetUp();
         if (!IsSkipped()) {
-            use(rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE));
+            use(make_sharer(0, 0));
         }
     }
 
     void TearDown() override { use(nullptr); }
+
+    Provider make_sharer(int import_export, int win32_handles) {
+        Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
+        set_leaf(provider, kImportExportLeaf, import_export);
+        set_leaf(provider, kWin32HandlesLeaf, win32_handles);
+        return provider;
+    }
 
     // Replaces the provider and its one allocation.
     void use(Provider provider, size_t size = kSize) {
@@ -125,6 +134,67 @@ TEST_F(LevelZeroSharing, AFreeEndsItsExportsThoughTheDescriptorNumberReturns) {
     EXPECT_EQ(try_open(provider_, stale), kArg);
     EXPECT_OK(put(stale));
     EXPECT_OK(try_open(provider_, fresh));
+}
+
+TEST_F(LevelZeroSharing, TheLeavesAreIntsWithThePlatformsDefault) {
+    const Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
+    for (const char* leaf : {kImportExportLeaf, kWin32HandlesLeaf}) {
+        int value = -1;
+        uint64_t wide = 0;
+        EXPECT_OK(umfCtlGet(leaf, &value, sizeof value, provider.get()));
+        EXPECT_EQ(value, kOnWindows ? 1 : 0);
+        EXPECT_EQ(umfCtlGet(leaf, &wide, sizeof wide, provider.get()), kArg);
+        EXPECT_EQ(umfCtlSet(leaf, &wide, sizeof wide, provider.get()), kArg);
+    }
+}
+
+TEST_F(LevelZeroSharing, ExternalMemoryIsImportedAsTheExporterChose) {
+    const Provider opener = make_sharer(0, 0);
+    const size_t ipc_gets = driver().calls("zeMemGetIpcHandle");
+    for (const int win32 : {0, 1}) {
+        for (const size_t size : {kSize, size_t{TEST_ZE_MAX_ALLOCATION} + 1}) {
+            use(make_sharer(1, win32), size);
+            EXPECT_EQ(describe(memory_).export_types, ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32);
+            const HandleBytes blob = get();
+            ASSERT_OK(try_open(opener, blob));
+            EXPECT_EQ(opened_.import_type, win32 != 0 ? ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32
+                                                      : ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF);
+            EXPECT_EQ(opened_.size, size);
+            EXPECT_OK(put(blob));
+        }
+    }
+    EXPECT_EQ(driver().calls("zeMemGetIpcHandle"), ipc_gets);
+}
+
+TEST_F(LevelZeroSharing, MemoryFromBeforeAChangeOfWayKeepsItsWay) {
+    set_leaf(provider_, kImportExportLeaf, 1);
+    ASSERT_OK(try_open(provider_, get()));
+    EXPECT_EQ(opened_.import_type, 0U);
+}
+
+TEST_F(LevelZeroSharing, EachWayClosesWhatItOpensThoughAnyCallFails) {
+    for (const auto& [import_export, win32] : {std::pair{0, 0}, {1, 0}, {1, 1}}) {
+        use(make_sharer(import_export, win32));
+        ASSERT_OK(try_open(provider_, get()));
+        const size_t descriptors = resources_in_use().descriptors;
+        for (size_t round = 0; round < rounds(2000); ++round) {
+            HandleBytes blob;
+            void* ptr = nullptr;
+            // Each of get, open and close fails once before it works.
+            const auto at_second_attempt = [&](const auto& call) {
+                driver().fail(nullptr, 1, ZE_RESULT_ERROR_DEVICE_LOST);
+                return call() == kSpecific && call() == kOk;
+            };
+            ASSERT_TRUE(at_second_attempt([&] { return try_get(memory_, blob); }));
+            ASSERT_TRUE(at_second_attempt([&] {
+                return umfMemoryProviderOpenIPCHandle(provider_.get(), blob.data(), &ptr);
+            }));
+            ASSERT_TRUE(at_second_attempt(
+                [&] { return umfMemoryProviderCloseIPCHandle(provider_.get(), ptr, kSize); }));
+            ASSERT_OK(put(blob));
+        }
+        EXPECT_EQ(resources_in_use().descriptors, descriptors);
+    }
 }
 
 TEST_F(LevelZeroSharing, DamagedAndForeignBlobsNeverReachTheDriver) {

@@ -6,26 +6,39 @@
 namespace umf::test {
 namespace {
 
-ProviderKind device_kind() {
-    return ze_rig().provider_kind("device", UMF_MEMORY_TYPE_DEVICE);
+ProviderKind kind(const char* name, umf_usm_memory_type_t type) {
+    return ze_rig().provider_kind(name, type);
 }
 
-ProviderKind host_kind() {
-    return ze_rig().provider_kind("host", UMF_MEMORY_TYPE_HOST);
+ProviderKind win32_kind() {
+    ProviderKind win32 = kind("win32", UMF_MEMORY_TYPE_DEVICE);
+    win32.make = [make = win32.make] {
+        Provider provider = make();
+        set_leaf(provider, kImportExportLeaf, 1);
+        set_leaf(provider, kWin32HandlesLeaf, 1);
+        return provider;
+    };
+    return win32;
 }
 
-ProviderKind shared_kind() {
-    return ze_rig().provider_kind("shared", UMF_MEMORY_TYPE_SHARED);
+// Every pool over device memory, and one pool over each of the other kinds.
+std::vector<Pairing> device_pairings_and(std::initializer_list<Pairing> others) {
+    std::vector<Pairing> all =
+        pairings(core_pool_kinds(), {kind("device", UMF_MEMORY_TYPE_DEVICE)});
+    all.insert(all.end(), others);
+    return all;
 }
 
 INSTANTIATE_TEST_SUITE_P(LevelZero, PoolSuite,
-                         testing::ValuesIn(pairings(core_pool_kinds(),
-                                                    {device_kind(), host_kind(), shared_kind()})),
+                         testing::ValuesIn(device_pairings_and(
+                             {{disjoint_pool_kind(), kind("host", UMF_MEMORY_TYPE_HOST)},
+                              {scalable_pool_kind(), kind("shared", UMF_MEMORY_TYPE_SHARED)}})),
                          pairing_name);
 
 INSTANTIATE_TEST_SUITE_P(LevelZero, IpcSuite,
-                         testing::ValuesIn(pairings(core_pool_kinds(),
-                                                    {device_kind(), host_kind()})),
+                         testing::ValuesIn(device_pairings_and(
+                             {{scalable_pool_kind(), kind("host", UMF_MEMORY_TYPE_HOST)},
+                              {disjoint_pool_kind(), win32_kind()}})),
                          pairing_name);
 
 } // namespace

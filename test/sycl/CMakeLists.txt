@@ -19,3 +19,7 @@ foreach(adapter 1 2)
             SYCL_UR_USE_LEVEL_ZERO_V2=${use_v2} LD_PRELOAD=$<TARGET_FILE:umf>
             LD_LIBRARY_PATH=${UMF_SYCL_RUNTIME}/lib)
 endforeach()
+
+umf_add_run(sycl_loader_under_level_zero_test COMMAND level_zero_test LABELS sycl TIMEOUT 400
+    ISOLATED ENVIRONMENT ${UMF_LEVEL_ZERO_TEST_ENVIRONMENT} LD_PRELOAD=$<TARGET_FILE:umf>
+        LD_LIBRARY_PATH=${UMF_SYCL_RUNTIME}/lib)

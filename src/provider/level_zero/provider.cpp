@@ -241,4 +241,14 @@ umf_result_t LevelZeroProvider::close_ipc_mapping(void* pointer, size_t /*size*/
     return sharing_.close(pointer);
 }
 
+umf_result_t LevelZeroProvider::control(const ctl::Query& query) {
+    if (query.is("params.use_import_export_for_IPC")) {
+        return query.read_write(use_import_export_, ctl::Fit::Exact);
+    }
+    if (query.is("params.use_win32_handles")) {
+        return query.read_write(use_win32_handles_, ctl::Fit::Exact);
+    }
+    return kInvalidPath;
+}
+
 } // namespace umf::level_zero

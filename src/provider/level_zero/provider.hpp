@@ -30,6 +30,7 @@ public:
     umf_result_t put_ipc_blob(void* bytes) override;
     Result<void*> open_ipc_blob(void* bytes) override;
     umf_result_t close_ipc_mapping(void* pointer, size_t size) override;
+    umf_result_t control(const ctl::Query& query) override;
 
     Allocations& allocations() { return allocations_; }
 
