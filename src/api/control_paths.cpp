@@ -1,9 +1,12 @@
 #include "api/control_paths.hpp"
 
-#include "core/pool.hpp"
+#include "core/budget_control.hpp"
 #include "ctl/config.hpp"
 #include "ctl/defaults.hpp"
 #include "ctl/logger.hpp"
+#include "pool/leak_report.hpp"
+#include "pool/monitor.hpp"
+#include "pool/statistics.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf::api {
@@ -31,12 +34,13 @@ Family providers() {
 }
 
 Family pools() {
-    return {
-        "pool", live_pools(), ctl::pool_defaults(),
-        [](void* handle) -> Listed& {
-            return *Pool::from(static_cast<umf_memory_pool_handle_t>(handle));
-        },
-        [](Listed& pool, const Query& query) { return static_cast<Pool&>(pool).control(query); }};
+    return {"pool", live_pools(), ctl::pool_defaults(),
+            [](void* handle) -> Listed& {
+                return *Pool::from(static_cast<umf_memory_pool_handle_t>(handle));
+            },
+            [](Listed& pool, const Query& query) {
+                return answer_with_statistics(static_cast<Pool&>(pool), query);
+            }};
 }
 
 umf_result_t answer_by_handle(const Family& family, Query& query) {
@@ -90,6 +94,15 @@ umf_result_t answer_for(const Family& family, Query& query) {
     return query.enter("default") ? family.defaults.answer(query) : kInvalidPath;
 }
 
+bool switched_on(const char* variable) {
+    const char* text = os::environment(variable);
+    bool on = false;
+    if (text != nullptr && *text != '\0' && ctl::parse(text, on) != kOk) {
+        ctl::warn_unusable(variable, text, last_error_text());
+    }
+    return on;
+}
+
 } // namespace
 
 umf_result_t answer_from_root(Query& query) {
@@ -98,6 +111,9 @@ umf_result_t answer_from_root(Query& query) {
     }
     if (query.enter("umf.provider")) {
         return answer_for(providers(), query);
+    }
+    if (query.enter("umf.budget")) {
+        return answer_for_named_budget(query);
     }
     return query.enter("umf.logger") ? ctl::answer_for_logger(query) : kInvalidPath;
 }
@@ -110,9 +126,15 @@ void start_control() {
     if (const char* path = os::environment("UMF_CONF_FILE"); path != nullptr && *path != '\0') {
         ctl::apply_config_file(path, receive);
     }
+    monitor::set_wanted(switched_on("UMF_MONITOR"));
+    if (switched_on("UMF_REPORT_LEAKS")) {
+        leak_report::arm();
+    }
 }
 
 void stop_control() {
+    leak_report::write();
+    Budget::forget_names();
     ctl::provider_defaults().clear();
     ctl::pool_defaults().clear();
     live_providers().hide_all();

@@ -1,4 +1,5 @@
 #include "api/lifecycle.hpp"
+#include "core/pressure.hpp"
 #include "core/provider.hpp"
 #include "utils/range.hpp"
 #include "utils/thread_state.hpp"
@@ -43,7 +44,17 @@ umf_result_t umfMemoryProviderDestroy(umf_memory_provider_handle_t provider) {
 
 umf_result_t umfMemoryProviderAlloc(umf_memory_provider_handle_t provider, size_t size,
                                     size_t alignment, void** ptr) {
-    return provider && ptr ? Provider::from(provider)->alloc(size, alignment, ptr) : fail_null();
+    if (provider == nullptr || ptr == nullptr) {
+        return fail_null();
+    }
+    Provider& self = *Provider::from(provider);
+    umf_result_t result = self.alloc(size, alignment, ptr);
+    // Through a stand-in it is a pool that asks, and the retry starts above that pool.
+    if (result != kOk && &self.real() == &self) {
+        retry_if_over_budget(nullptr,
+                             [&] { return (result = self.alloc(size, alignment, ptr)) == kOk; });
+    }
+    return result;
 }
 
 umf_result_t umfMemoryProviderFree(umf_memory_provider_handle_t provider, void* ptr, size_t size) {

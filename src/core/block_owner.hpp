@@ -31,6 +31,9 @@ public:
     // Frees a live block once the fence has ended. After a failure the caller still owns both.
     virtual umf_result_t free_when(void* pointer, Owned<Fence>& work) = 0;
 
+    // Collects deferred frees, drains caches and trims.
+    virtual void give_back_unused() = 0;
+
     virtual DeferredQueue& deferred() = 0;
     virtual PoolUsage usage() = 0;
 

@@ -1,5 +1,7 @@
 #include "core/builtin_provider.hpp"
 
+#include "utils/peak.hpp"
+
 namespace umf {
 namespace {
 
@@ -11,6 +13,10 @@ BuiltinProvider& self(void* state) {
 
 BuiltinProvider* BuiltinProvider::behind(const umf_memory_provider_ops_t& ops, void* state) {
     return ops.alloc == Members::alloc && ops.free == Members::free ? &self(state) : nullptr;
+}
+
+bool BuiltinProvider::answers_control(const umf_memory_provider_ops_t& ops) {
+    return ops.ext_ctl == Members::control;
 }
 
 umf_result_t BuiltinProvider::unsupported(const char* operation) const {
@@ -72,10 +78,7 @@ umf_result_t BuiltinProvider::Members::alloc(void* state, size_t size, size_t al
                                              void** out) {
     BuiltinProvider& provider = self(state);
     UMF_TRY(provider.alloc(size, alignment).store(out));
-    const size_t allocated = provider.allocated_bytes_.fetch_add(size) + size;
-    size_t peak = provider.peak_bytes_.load();
-    while (allocated > peak && !provider.peak_bytes_.compare_exchange_weak(peak, allocated)) {
-    }
+    raise_to(provider.peak_bytes_, provider.allocated_bytes_.fetch_add(size) + size);
     return kOk;
 }
 

@@ -25,6 +25,8 @@ public:
     // NULL unless the table allocates and frees through our members.
     static BuiltinProvider* behind(const umf_memory_provider_ops_t& ops, void* state);
 
+    static bool answers_control(const umf_memory_provider_ops_t& ops);
+
     // The part of the clean-up that can fail. The destructor follows.
     virtual umf_result_t finalize() { return kOk; }
 

@@ -2,6 +2,7 @@
 
 #include "core/keep_contents.hpp"
 #include "core/parking.hpp"
+#include "core/pressure.hpp"
 #include "ctl/defaults.hpp"
 #include "utils/log.hpp"
 
@@ -35,6 +36,14 @@ umf_result_t explained(Call call, const char* function = UMF_CALLER_NAME) {
     return result == kOk ? kOk : explain({result, function}, failures, "the pool");
 }
 
+template <class Call>
+auto in_client_code(Call call) {
+    return [call] {
+        const InClientCode scope;
+        return call();
+    };
+}
+
 } // namespace
 
 class Pool::DeferredFree final : public Deferred {
@@ -48,7 +57,7 @@ private:
 };
 
 Result<Pool*> Pool::create(const Ops& ops, Provider& provider, const void* params,
-                           umf_pool_create_flags_t flags) {
+                           umf_pool_create_flags_t flags, bool builtin) {
     constexpr umf_pool_create_flags_t kOwnProvider = UMF_POOL_CREATE_FLAG_OWN_PROVIDER;
     constexpr umf_pool_create_flags_t kUntracked = UMF_POOL_CREATE_FLAG_DISABLE_TRACKING;
     if ((flags & ~(kOwnProvider | kUntracked)) != 0) {
@@ -60,8 +69,11 @@ Result<Pool*> Pool::create(const Ops& ops, Provider& provider, const void* param
     if (!pool) {
         return kOutOfMemory;
     }
-    const umf_result_t result =
-        explained([&] { return pool->start(params, (flags & kUntracked) == 0); });
+    const bool tracked = (flags & kUntracked) == 0;
+    if (!tracked) {
+        pool->tracker_.only_count();
+    }
+    const umf_result_t result = explained([&] { return pool->start(params, tracked || builtin); });
     if (result != kOk) {
         report_cleanup(pool->tracker_.free_all());
         return result;
@@ -69,8 +81,8 @@ Result<Pool*> Pool::create(const Ops& ops, Provider& provider, const void* param
     return pool.release();
 }
 
-umf_result_t Pool::start(const void* params, bool tracked) {
-    UMF_TRY(ops_.initialize(tracked ? &tracker_.stand_in() : &provider(), params, &state_));
+umf_result_t Pool::start(const void* params, bool with_stand_in) {
+    UMF_TRY(ops_.initialize(with_stand_in ? &tracker_.stand_in() : &provider(), params, &state_));
     const char* own_name = nullptr;
     umf_result_t result = ops_.get_name(state_, &own_name);
     if (result == kOk) {
@@ -112,16 +124,26 @@ umf_result_t Pool::destroy() {
 }
 
 template <class Call>
+void* Pool::retry_under_budget(Call call) {
+    void* block = nullptr;
+    retry_if_over_budget(this, [&] { return (block = call()) != nullptr; });
+    return block;
+}
+
+template <class Call>
 void* Pool::allocate_by_member(Call call) {
     if (unmodified_) {
-        return call();
+        void* block = call();
+        return block != nullptr ? block : retry_under_budget(call);
     }
     deferred_.poll(DeferredQueue::kGlance);
     parking::poll(DeferredQueue::kGlance);
-    void* block = call();
+    const auto ask = in_client_code(call);
+    void* block = ask();
     if (block == nullptr) {
         const bool freed_own = deferred_.poll(DeferredQueue::kAll);
-        block = parking::poll(DeferredQueue::kAll) || freed_own ? call() : nullptr;
+        block = parking::poll(DeferredQueue::kAll) || freed_own ? ask() : nullptr;
+        block = block != nullptr ? block : retry_under_budget(ask);
     }
     if (block != nullptr) {
         allocation_count_.fetch_add(1, std::memory_order_relaxed);
@@ -130,27 +152,33 @@ void* Pool::allocate_by_member(Call call) {
 }
 
 void* Pool::malloc(size_t size) {
-    return allocate_by_member([&] { return ops_.malloc(state_, size); });
+    return allocate_by_member([=, this] { return ops_.malloc(state_, size); });
 }
 
 void* Pool::calloc(size_t count, size_t size) {
-    return allocate_by_member([&] { return ops_.calloc(state_, count, size); });
+    return allocate_by_member([=, this] { return ops_.calloc(state_, count, size); });
 }
 
 void* Pool::aligned_malloc(size_t size, size_t alignment) {
-    return allocate_by_member([&] { return ops_.aligned_malloc(state_, size, alignment); });
+    return allocate_by_member([=, this] { return ops_.aligned_malloc(state_, size, alignment); });
 }
 
 void* Pool::realloc(void* pointer, size_t size) {
-    const auto call = [&] { return ops_.realloc(state_, pointer, size); };
-    if (unmodified_ || pointer == nullptr) {
+    const auto call = [=, this] { return ops_.realloc(state_, pointer, size); };
+    // With size 0, NULL is no failure: the block is gone, so there must be no retry.
+    if (pointer == nullptr || (unmodified_ && size != 0)) {
         return allocate_by_member(call);
     }
-    void* block = call();
+    if (unmodified_) {
+        return call();
+    }
+    const auto ask = in_client_code(call);
+    void* block = ask();
     if (block == nullptr && size == 0) {
         allocation_count_.fetch_sub(1, std::memory_order_relaxed);
-    } else if (block == nullptr && deferred_.poll(DeferredQueue::kAll)) {
-        block = call();
+    } else if (block == nullptr) {
+        block = deferred_.poll(DeferredQueue::kAll) ? ask() : nullptr;
+        block = block != nullptr ? block : retry_under_budget(ask);
     }
     return block;
 }
@@ -189,10 +217,22 @@ umf_result_t Pool::trim(size_t keep) {
         [&] { return ops_.ext_trim_memory ? ops_.ext_trim_memory(state_, keep) : kNotSupported; });
 }
 
+void Pool::give_back_unused() {
+    deferred_.poll(DeferredQueue::kAll);
+    if (blocks_ != nullptr) {
+        blocks_->give_back_unused();
+    } else if (ops_.ext_trim_memory != nullptr) {
+        const umf_result_t result = ops_.ext_trim_memory(state_, 0);
+        report_cleanup(result == kNotSupported ? kOk : result);
+    }
+}
+
+bool Pool::knows_arguments_of(const ctl::Query& query) const {
+    return unmodified_ || ops_.ext_ctl == nullptr || !query.has_placeholder();
+}
+
 umf_result_t Pool::control(const ctl::Query& query) {
-    // In a client's own path, only the client knows what kind of argument a {} stands for.
-    const bool readable = blocks_ != nullptr || !ops_.ext_ctl || !query.has_placeholder();
-    if (readable && query.is("stats.alloc_count")) {
+    if (knows_arguments_of(query) && query.is("stats.alloc_count")) {
         return query.read_only(allocation_count());
     }
     return query.forward(ops_.ext_ctl, state_);

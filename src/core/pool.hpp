@@ -10,8 +10,9 @@ namespace umf {
 // An ops table of any version with its state, its provider and its regions.
 class Pool : public umf_memory_pool_t, public metadata::Object, public Listed, Pinned {
 public:
+    // A `builtin` pool gets the stand-in even without tracking, which then only counts its bytes.
     static Result<Pool*> create(const umf_memory_pool_ops_t& ops, Provider& provider,
-                                const void* params, umf_pool_create_flags_t flags);
+                                const void* params, umf_pool_create_flags_t flags, bool builtin);
 
     // Lets others find the pool, which must be whole by now.
     void publish() { live_pools().add(*this); }
@@ -40,6 +41,12 @@ public:
     umf_result_t trim(size_t keep);
     umf_result_t control(const ctl::Query& query);
 
+    // In a client's own path, only the client knows what kind of argument a {} stands for.
+    bool knows_arguments_of(const ctl::Query& query) const;
+
+    // For a budget that is full.
+    void give_back_unused();
+
     // After a failure the caller still owns the block and the fence.
     umf_result_t free_when(void* pointer, Owned<Fence>& work);
 
@@ -65,9 +72,11 @@ private:
     Pool(const umf_memory_pool_ops_t& ops, Provider& provider, bool owns_provider)
         : ops_(ops), owns_provider_(owns_provider), tracker_(*this, provider) {}
 
-    umf_result_t start(const void* params, bool tracked);
+    umf_result_t start(const void* params, bool with_stand_in);
     template <class Call>
     void* allocate_by_member(Call call);
+    template <class Call>
+    UMF_COLD void* retry_under_budget(Call call);
     umf_result_t free_by_member(void* pointer);
 
     heap::SlabHeap* front_ = nullptr;

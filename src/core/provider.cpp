@@ -1,7 +1,9 @@
 #include "core/provider.hpp"
 
+#include "core/budget_control.hpp"
 #include "core/builtin_provider.hpp"
 #include "core/parking.hpp"
+#include "core/pressure.hpp"
 #include "ctl/defaults.hpp"
 #include "utils/log.hpp"
 #include "utils/thread_state.hpp"
@@ -128,11 +130,23 @@ umf_result_t Provider::call(const char* what, umf_result_t (*member)(void*, Para
 }
 
 umf_result_t Provider::alloc(size_t size, size_t alignment, void** out) {
-    return call("alloc", ops_.alloc, size, alignment, out);
+    const auto ask = [&] { return call("alloc", ops_.alloc, size, alignment, out); };
+    if (real_ != this) {
+        return ask();
+    }
+    const umf_result_t result = meter_.alloc(size, out, [&] {
+        const InClientCode scope(builtin() == nullptr);
+        return ask();
+    });
+    if (ThreadState* thread = result != kOk ? this_thread() : nullptr) {
+        thread->last_failed_provider = this;
+    }
+    return result;
 }
 
 umf_result_t Provider::free(void* pointer, size_t size) {
-    return call("free", ops_.free, pointer, size);
+    const auto ask = [&] { return call("free", ops_.free, pointer, size); };
+    return real_ != this ? ask() : meter_.free(pointer, size, ask);
 }
 
 umf_result_t Provider::last_native_error(const char** message, int32_t* code) {
@@ -164,11 +178,15 @@ umf_result_t Provider::purge_force(void* pointer, size_t size) {
 }
 
 umf_result_t Provider::merge(void* lower, void* upper, size_t total) {
-    return call("allocation_merge", ops_.ext_allocation_merge, lower, upper, total);
+    UMF_TRY(call("allocation_merge", ops_.ext_allocation_merge, lower, upper, total));
+    meter_.note_merge(lower, upper);
+    return kOk;
 }
 
 umf_result_t Provider::split(void* pointer, size_t total, size_t first) {
-    return call("allocation_split", ops_.ext_allocation_split, pointer, total, first);
+    UMF_TRY(call("allocation_split", ops_.ext_allocation_split, pointer, total, first));
+    meter_.note_split(pointer, first);
+    return kOk;
 }
 
 umf_result_t Provider::ipc_blob_size(size_t* out) {
@@ -200,7 +218,14 @@ umf_result_t Provider::property_size(umf_memory_property_id_t id, size_t* out) {
 }
 
 umf_result_t Provider::control(const ctl::Query& query) {
-    return query.forward(ops_.ext_ctl, state_);
+    const umf_result_t result = query.forward(ops_.ext_ctl, state_);
+    // In a client's own path, only the client knows what kind of argument a {} stands for.
+    const bool readable =
+        !ops_.ext_ctl || !query.has_placeholder() || BuiltinProvider::answers_control(ops_);
+    ctl::Query inner(query);
+    return result == kInvalidPath && real_ == this && readable && inner.enter("budget")
+               ? answer_for_provider_budget(meter_, inner)
+               : result;
 }
 
 umf_usm_memory_type_t Provider::pointer_type(const void* pointer) {

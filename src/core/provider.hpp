@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/meter.hpp"
 #include "core/registry.hpp"
 #include "ctl/query.hpp"
 #include "utils/immortal.hpp"
@@ -62,6 +63,8 @@ public:
     // The provider behind any stand-ins; else this one.
     Provider& real() const { return *real_; }
 
+    Meter& meter() const { return real_->meter_; }
+
     // NULL for a client's provider, even one that wraps ours.
     BuiltinProvider* builtin() const;
 
@@ -74,6 +77,8 @@ private:
     umf_memory_provider_ops_t ops_;
     void* state_;
     Provider* real_;
+    // Unused in a stand-in.
+    Meter meter_;
 };
 
 // Tells a new provider or pool that its defaults are in. A table with no control member, or one

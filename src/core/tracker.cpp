@@ -2,6 +2,7 @@
 
 #include "core/builtin_provider.hpp"
 #include "core/parking.hpp"
+#include "utils/peak.hpp"
 
 namespace umf {
 namespace {
@@ -92,6 +93,20 @@ umf_result_t Tracker::enter(Region& region) {
     return kOk;
 }
 
+void Tracker::count(size_t size) {
+    raise_to(peak_bytes_, held_bytes_.fetch_add(size) + size);
+}
+
+void Tracker::for_each_exports(FunctionRef<void(RegionExports&)> visit) {
+    const Lock reshape_lock(reshape_mutex_);
+    const Lock lock(lists_mutex_);
+    for (const Region& region : live_) {
+        if (region.exports) {
+            visit(*region.exports);
+        }
+    }
+}
+
 umf_result_t Tracker::track(void* pointer, size_t size) {
     if (BuiltinProvider* builtin = upstream_.real().builtin()) {
         UMF_TRY(builtin->became_region(pointer));
@@ -105,14 +120,18 @@ umf_result_t Tracker::track(void* pointer, size_t size) {
     const umf_result_t result = enter(*region);
     if (result != kOk) {
         recycle(*region);
+        return result;
     }
-    return result;
+    count(size);
+    return kOk;
 }
 
 umf_result_t Tracker::alloc(size_t size, size_t alignment, void** out) {
     void* pointer = nullptr;
     UMF_TRY(upstream_.alloc(size, alignment, &pointer));
-    if (const umf_result_t tracked = pointer ? track(pointer, size) : kOk; tracked != kOk) {
+    if (only_counts_) {
+        count(pointer != nullptr ? size : 0);
+    } else if (const umf_result_t tracked = pointer ? track(pointer, size) : kOk; tracked != kOk) {
         report_cleanup(upstream_.free(pointer, size));
         return tracked;
     }
@@ -144,11 +163,16 @@ umf_result_t Tracker::give_back(Region& region, size_t size) {
 umf_result_t Tracker::free(void* pointer, size_t size) {
     Region* region = find(pointer);
     if (region == nullptr || region->properties.base != pointer) {
-        return upstream_.free(pointer, size);
+        UMF_TRY(upstream_.free(pointer, size));
+        held_bytes_.fetch_sub(only_counts_ ? size : 0);
+        return kOk;
     }
     const umf_result_t result = give_back(*region, size);
+    held_bytes_.fetch_sub(region->properties.size);
     if (result == kOk || enter(*region) != kOk) {
         recycle(*region);
+    } else {
+        count(region->properties.size);
     }
     return result;
 }
@@ -177,6 +201,9 @@ Result<Region*> Tracker::find_reshapable(void* pointer) {
 }
 
 umf_result_t Tracker::split(void* pointer, size_t total, size_t first) {
+    if (only_counts_) {
+        return upstream_.split(pointer, total, first);
+    }
     const Lock lock(reshape_mutex_);
     auto found = find_reshapable(pointer);
     UMF_TRY(found);
@@ -201,6 +228,9 @@ umf_result_t Tracker::split(void* pointer, size_t total, size_t first) {
 }
 
 umf_result_t Tracker::merge(void* lower, void* upper, size_t total) {
+    if (only_counts_) {
+        return upstream_.merge(lower, upper, total);
+    }
     const Lock lock(reshape_mutex_);
     auto low = find_reshapable(lower);
     UMF_TRY(low);

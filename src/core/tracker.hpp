@@ -15,6 +15,16 @@ public:
     Provider& stand_in() { return stand_in_; }
     Provider& upstream() { return upstream_; }
 
+    // For a pool without tracking, before its first allocation: it then has no regions.
+    void only_count() { only_counts_ = true; }
+
+    // What the pool has from its provider, and the most that it has had.
+    size_t held_bytes() const { return held_bytes_.load(); }
+    size_t peak_bytes() const { return peak_bytes_.load(); }
+
+    // The visitor runs under the reshape mutex.
+    void for_each_exports(FunctionRef<void(RegionExports&)> visit);
+
     // Frees the regions that the pool has left behind.
     umf_result_t free_all();
 
@@ -37,6 +47,7 @@ private:
     umf_result_t give_back(Region& region, size_t size);
     Result<Region*> find_reshapable(void* pointer);
     Region* take_record();
+    void count(size_t size);
     void recycle(Region& region);
     umf_result_t enter(Region& region);
     void set_live(Region& region, bool live);
@@ -44,6 +55,9 @@ private:
     umf_memory_pool_t& pool_;
     Provider& upstream_;
     Provider stand_in_;
+    bool only_counts_ = false;
+    std::atomic<size_t> held_bytes_{0};
+    std::atomic<size_t> peak_bytes_{0};
     Mutex reshape_mutex_;
     Mutex lists_mutex_;
     // Exactly those in the map, whenever a fork can happen: a child's destroy frees them all, and

@@ -75,6 +75,15 @@ bool ExportTable::held(uint32_t slot) {
     return false;
 }
 
+void ExportTable::for_each_holder(uint32_t slot, FunctionRef<void(uint32_t)> visit) {
+    const uint32_t seats = std::min(header().seats_used.load(), table::kSeats);
+    for (uint32_t seat = 0; seat < seats && seat <= seats_.size(); ++seat) {
+        if (seat_holds(seat, slot)) {
+            visit(header().seat_processes[seat].load());
+        }
+    }
+}
+
 void ExportTable::remove(uint32_t slot) {
     if (!held(slot) || abandoned_slots_.push_back(slot) != kOk) {
         report_cleanup(vacant_slots_.push_back(slot));

@@ -2,6 +2,7 @@
 
 #include "ipc/offer.hpp"
 #include "ipc/table_layout.hpp"
+#include "utils/function_ref.hpp"
 #include "utils/os/memory.hpp"
 #include "utils/os/shared_object.hpp"
 
@@ -28,6 +29,7 @@ public:
 
     // Errs towards true.
     bool held(uint32_t slot);
+    void for_each_holder(uint32_t slot, FunctionRef<void(uint32_t process)> visit);
 
     // For a revoked slot. One that is still held is reused only when it no longer is.
     void remove(uint32_t slot);

@@ -157,6 +157,14 @@ public:
         return &block;
     }
 
+    void for_each_block(FunctionRef<void(const Export&)> visit) const {
+        for (const ExportedBlock& block : blocks_) {
+            if (!block.inherited()) {
+                visit({block.range, block.revoked, block.entry.slot});
+            }
+        }
+    }
+
     // For a revoked block that nobody holds. Destroy the result with the lock released.
     Owned<Window> forget(ExportedBlock& block) {
         Window& window = *block.window;
@@ -342,6 +350,17 @@ Result<NewHandle> export_block(Pool& pool, const void* pointer) {
         }
     }
     return export_anew(pool, key, block, pointer);
+}
+
+void Export::for_each_holder(FunctionRef<void(uint32_t)> visit) const {
+    exporter->table->for_each_holder(slot, visit);
+}
+
+void for_each_export(Pool& pool, FunctionRef<void(const Export&)> visit) {
+    pool.tracker().for_each_exports([&](RegionExports& exports) {
+        const Lock lock(exporter->mutex);
+        static_cast<Exports&>(exports).for_each_block(visit);
+    });
 }
 
 void delete_handle(void* bytes) {

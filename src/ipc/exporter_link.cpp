@@ -1,5 +1,7 @@
 #include "ipc/exporter_link.hpp"
 
+#include "utils/os/system.hpp"
+
 namespace umf::ipc {
 
 Result<Owned<ExporterLink>> ExporterLink::connect(const Route& route) {
@@ -34,6 +36,7 @@ umf_result_t ExporterLink::take_seat() {
     for (uint32_t slot = 0; slot < slots; slot += 64) {
         table::hold_word(seat_.address(), slot).store(0, std::memory_order_relaxed);
     }
+    header().seat_processes[seat].store(os::process_id());
     uint32_t used = header().seats_used.load();
     while (used <= seat && !header().seats_used.compare_exchange_weak(used, seat + 1)) {
     }

@@ -118,6 +118,7 @@ public:
         }
     }
 
+    const AddressTree<OpenBlock>& open_blocks() const { return open_blocks_; }
     bool pinning() const { return pinning_count_.load(std::memory_order_relaxed) != 0; }
     Mapping* mapping_at(uintptr_t address) const { return by_address_.containing(address); }
 
@@ -373,6 +374,13 @@ Properties* find_mapping(const void* pointer) {
     const Lock lock(importer->mutex);
     Mapping* mapping = importer->mapping_at(address_of(pointer));
     return mapping != nullptr ? &mapping->properties : nullptr;
+}
+
+void for_each_open_block(FunctionRef<void(const Pool*, Range)> visit) {
+    const Lock lock(importer->mutex);
+    for (const OpenBlock& block : importer->open_blocks()) {
+        visit(block.mapping->opener.pool, block.range);
+    }
 }
 
 umf_result_t close_mappings_of(Pool& pool) {

@@ -31,10 +31,13 @@ struct Header {
     std::atomic<uint32_t> slots_used;
     // Changes when a window is revoked, so that consumers know when to look for dead mappings.
     alignas(64) Word window_revocations;
+    // The process id that each seat's occupant gives for itself; only ever shown to people.
+    alignas(64) std::atomic<uint32_t> seat_processes[kSeats];
 };
 
 // A multiple of the view granularity of every system.
-inline constexpr size_t kHeaderSize = 64 * kKiB;
+inline constexpr size_t kHeaderSize = 128 * kKiB;
+static_assert(sizeof(Header) <= kHeaderSize);
 inline constexpr size_t kFrontSize = kHeaderSize + kSlots * sizeof(Word);
 inline constexpr size_t kSeatSize = kSlots / 8;
 inline constexpr uint64_t kObjectSize = kFrontSize + uint64_t{kSeats} * kSeatSize;

@@ -112,6 +112,11 @@ bool BuiltinPool::reclaim(Reclaim stage) {
     return any;
 }
 
+void BuiltinPool::give_back_unused() {
+    reclaim(Reclaim::WithinPool);
+    reclaim(Reclaim::ToProvider);
+}
+
 umf_result_t BuiltinPool::as_out_of_memory(umf_result_t error) const {
     return error == kNotSupported && epoch_ != fork_epoch() ? error : kOutOfMemory;
 }

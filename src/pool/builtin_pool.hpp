@@ -26,6 +26,7 @@ public:
 
     Result<Range> mark_exported(const void* pointer) final;
     umf_result_t free_when(void* pointer, Owned<Fence>& work) final;
+    void give_back_unused() final;
     DeferredQueue& deferred() final { return deferred_; }
     PoolUsage usage() override;
     void for_each_live_block(FunctionRef<void(Range)> visit) final;

@@ -1,11 +1,27 @@
 // The built-in pools as their ops tables show them.
 #include "pool/builtin_pool.hpp"
+#include "pool/disjoint_pool.hpp"
+#include "pool/jemalloc/pool.hpp"
+#include "pool/monitor.hpp"
+#include "pool/proxy_pool.hpp"
+#include "pool/scalable_pool.hpp"
 
 namespace umf {
 namespace {
 
 BuiltinPool& self(void* state) {
     return *static_cast<BuiltinPool*>(state);
+}
+
+bool initializes_builtin(const umf_memory_pool_ops_t& ops) {
+#ifdef UMF_WITH_JEMALLOC
+    if (ops.initialize == kJemallocPoolOps.initialize) {
+        return true;
+    }
+#endif
+    return ops.initialize == kProxyPoolOps.initialize ||
+           ops.initialize == kDisjointPoolOps.initialize ||
+           ops.initialize == kScalablePoolOps.initialize;
 }
 
 } // namespace
@@ -87,7 +103,7 @@ umf_result_t BuiltinPool::Members::trim(void* state, size_t keep) {
 Result<Pool*> create_pool(const umf_memory_pool_ops_t& ops, Provider& provider, const void* params,
                           umf_pool_create_flags_t flags) {
     using Members = BuiltinPool::Members;
-    auto pool = Pool::create(ops, provider, params, flags);
+    auto pool = Pool::create(ops, provider, params, flags, initializes_builtin(ops));
     UMF_TRY(pool);
     // Any of our members in the table is given the state, so the state must be one of ours.
     const bool allocates = ops.malloc == Members::malloc && ops.calloc == Members::calloc &&
@@ -99,6 +115,7 @@ Result<Pool*> create_pool(const umf_memory_pool_ops_t& ops, Provider& provider, 
         (*pool)->attach(self((*pool)->state()), allocates && frees && sizes);
     }
     (*pool)->publish();
+    monitor::start_if_wanted();
     return pool;
 }
 

@@ -36,6 +36,12 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
     bool exit_postponed = false;
     bool frees_keep_contents = false;
     int polling_depth = 0;
+    // See core/pressure.hpp. The budget is 0 unless it refused the thread's latest request.
+    int client_depth = 0;
+    struct {
+        uint64_t budget;
+        size_t missing;
+    } over_budget = {};
     unsigned failure_count = 0;
     umf_memory_provider_t* last_failed_provider = nullptr;
     umf_result_t allocation_errors[static_cast<size_t>(PoolKind::Count)] = {};

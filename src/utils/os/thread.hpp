@@ -35,6 +35,9 @@ umf_result_t call_around_fork(void (*before)(), void (*in_parent)(), void (*in_c
 bool process_barrier_available();
 [[nodiscard]] bool process_barrier();
 
+// Runs `work` on a detached thread that takes no signals. The system may call malloc for this.
+umf_result_t start_background_thread(const char* name, void (*work)(void*), void* argument);
+
 void yield();
 void sleep_microseconds(unsigned microseconds);
 

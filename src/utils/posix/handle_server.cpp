@@ -7,10 +7,8 @@
 #include "utils/posix/handle_socket.hpp"
 #include "utils/range.hpp"
 
-#include <csignal>
 #include <linux/futex.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 
 namespace umf::os {
@@ -157,27 +155,6 @@ private:
 constinit std::atomic<Server*> running{nullptr};
 constinit ForkHandler fork_handler{.in_child = [] { delete running.exchange(nullptr); }};
 
-umf_result_t start_thread(Server& server) {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread{};
-    const auto run = [](void* argument) -> void* {
-        pthread_setname_np(pthread_self(), "umf-ipc");
-        static_cast<Server*>(argument)->run();
-    };
-    const int error = pthread_create(&thread, nullptr, run, &server);
-    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-    if (error != 0) {
-        errno = error;
-        return fail_errno(kOutOfResources, "start the thread that serves descriptors");
-    }
-    pthread_detach(thread);
-    server.wait_until_started();
-    return kOk;
-}
-
 } // namespace
 
 umf_result_t start_handle_service(uint64_t service, HandleLookup lookup) {
@@ -185,7 +162,9 @@ umf_result_t start_handle_service(uint64_t service, HandleLookup lookup) {
     auto server = make<Server>(lookup);
     UMF_TRY(server);
     UMF_TRY((*server)->listen_as(service));
-    UMF_TRY(start_thread(**server));
+    UMF_TRY(start_background_thread(
+        "umf-ipc", [](void* self) { static_cast<Server*>(self)->run(); }, server->get()));
+    (*server)->wait_until_started();
     running = server->release();
     return kOk;
 }

@@ -124,6 +124,11 @@ bool process_barrier() {
     return true;
 }
 
+umf_result_t start_background_thread(const char* name, void (* /*work*/)(void*),
+                                     void* /*argument*/) {
+    return fail(kNotSupported, "the thread %s exists only on Linux", name);
+}
+
 void yield() {
     SwitchToThread();
 }

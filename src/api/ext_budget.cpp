@@ -1,0 +1,61 @@
+#include "api/lifecycle.hpp"
+#include "core/pressure.hpp"
+#include "core/provider.hpp"
+
+#include <umf/ext/budget.h>
+
+using namespace umf;
+
+namespace {
+
+umf_result_t hand_out(Result<BudgetRef> budget, umfx_budget_handle_t* out) {
+    UMF_TRY(budget);
+    *out = budget->release();
+    return kOk;
+}
+
+} // namespace
+
+umf_result_t umfxBudgetCreate(size_t limit, umfx_budget_handle_t* budget) {
+    if (budget == nullptr) {
+        return fail_null();
+    }
+    api::ensure_initialized();
+    return hand_out(Budget::create(limit), budget);
+}
+
+umf_result_t umfxBudgetFind(const char* name, umfx_budget_handle_t* budget) {
+    return name && budget ? hand_out(Budget::find(name), budget) : fail_null();
+}
+
+umf_result_t umfxBudgetRelease(umfx_budget_handle_t budget) {
+    const BudgetRef released(Budget::from(budget));
+    return kOk;
+}
+
+umf_result_t umfxBudgetSetLimit(umfx_budget_handle_t budget, size_t limit) {
+    return budget ? set_budget_limit(*Budget::from(budget), limit) : fail_null();
+}
+
+umf_result_t umfxBudgetSetCallback(umfx_budget_handle_t budget, umfx_budget_callback_t callback,
+                                   void* context) {
+    if (budget == nullptr) {
+        return fail_null();
+    }
+    Budget::from(budget)->set_callback({callback, context});
+    return kOk;
+}
+
+umf_result_t umfxBudgetGetStats(umfx_budget_handle_t budget, umfx_budget_stats_t* stats) {
+    if (budget == nullptr || stats == nullptr) {
+        return fail_null();
+    }
+    *stats = Budget::from(budget)->stats();
+    return kOk;
+}
+
+umf_result_t umfxMemoryProviderSetBudget(umf_memory_provider_handle_t provider,
+                                         umfx_budget_handle_t budget) {
+    return provider ? Provider::from(provider)->meter().set_budget(Budget::from(budget))
+                    : fail_null();
+}

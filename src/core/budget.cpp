@@ -1,0 +1,161 @@
+#include "core/budget.hpp"
+
+#include "utils/escape.hpp"
+
+namespace umf {
+
+// Methods are called with the lock held.
+struct Budget::All {
+    static BudgetRef reference(Budget& budget) {
+        ++budget.references_;
+        return BudgetRef(&budget);
+    }
+
+    static void release(Budget& budget) {
+        if (--budget.references_ == 0) {
+            budgets.remove(budget);
+            delete &budget;
+        }
+    }
+
+    static Result<BudgetRef> add(size_t limit) {
+        auto made = make<Budget>();
+        UMF_TRY(made);
+        Budget& budget = *made->release();
+        budget.stats_.limit = limit;
+        budget.id_ = ++last_id;
+        budgets.push_back(budget);
+        return reference(budget);
+    }
+
+    static Budget* named(std::string_view name) {
+        for (Budget& budget : budgets) {
+            if (budget.findable_ && budget.name_.view() == name) {
+                return &budget;
+            }
+        }
+        return nullptr;
+    }
+
+    static constinit inline Mutex mutex;
+    static constinit inline List<Budget, &Budget::link_> budgets;
+    static constinit inline uint64_t last_id = 0;
+    static constinit inline size_t named_count = 0;
+};
+
+void ReleaseBudget::operator()(Budget* budget) const {
+    const Lock lock(Budget::All::mutex);
+    Budget::All::release(*budget);
+}
+
+Result<BudgetRef> Budget::create(size_t limit) {
+    const Lock lock(All::mutex);
+    return All::add(limit);
+}
+
+Result<BudgetRef> Budget::provide(std::string_view name, size_t limit) {
+    if (!Listed::is_plain(name)) {
+        return fail(kInvalidArgument, "a budget's name has 1 to %zu letters, digits, _ and -",
+                    Listed::kLongestName);
+    }
+    const Lock lock(All::mutex);
+    if (Budget* existing = All::named(name)) {
+        return All::reference(*existing);
+    }
+    if (All::named_count == kMostNamed) {
+        return fail(kOutOfResources, "there are %zu named budgets already", kMostNamed);
+    }
+    auto made = All::add(limit);
+    UMF_TRY(made);
+    Budget& budget = **made;
+    budget.name_.assign(name);
+    budget.findable_ = true;
+    ++budget.references_;
+    ++All::named_count;
+    return made;
+}
+
+Result<BudgetRef> Budget::find(std::string_view name) {
+    const Lock lock(All::mutex);
+    if (Budget* budget = All::named(name)) {
+        return All::reference(*budget);
+    }
+    return fail(kInvalidArgument, "no budget is named \"%s\"; set umf.budget.NAME.limit first",
+                escaped<80>(name).c_str());
+}
+
+BudgetRef Budget::with_id(uint64_t id) {
+    const Lock lock(All::mutex);
+    for (Budget& budget : All::budgets) {
+        if (budget.id_ == id) {
+            return All::reference(budget);
+        }
+    }
+    return nullptr;
+}
+
+void Budget::forget_names() {
+    const Lock lock(All::mutex);
+    for (Budget& budget : All::budgets) {
+        if (std::exchange(budget.findable_, false)) {
+            All::release(budget);
+        }
+    }
+    All::named_count = 0;
+}
+
+BudgetRef Budget::share() {
+    const Lock lock(All::mutex);
+    return All::reference(*this);
+}
+
+size_t Budget::try_charge(size_t bytes) {
+    const Lock lock(mutex_);
+    const size_t room = stats_.limit - stats_.used;
+    if (bytes > room) {
+        return bytes - room;
+    }
+    stats_.used += bytes;
+    return 0;
+}
+
+void Budget::credit(size_t bytes) {
+    const Lock lock(mutex_);
+    stats_.used -= bytes;
+}
+
+void Budget::update_peak() {
+    const Lock lock(mutex_);
+    stats_.peak = std::max(stats_.peak, stats_.used);
+}
+
+void Budget::count_refusal() {
+    const Lock lock(mutex_);
+    ++stats_.refusals;
+}
+
+bool Budget::try_set_limit(size_t limit) {
+    const Lock lock(mutex_);
+    if (stats_.used > limit) {
+        return false;
+    }
+    stats_.limit = limit;
+    return true;
+}
+
+void Budget::set_callback(Callback callback) {
+    const Lock lock(mutex_);
+    callback_ = callback;
+}
+
+Budget::Callback Budget::callback() {
+    const Lock lock(mutex_);
+    return callback_;
+}
+
+umfx_budget_stats_t Budget::stats() {
+    const Lock lock(mutex_);
+    return stats_;
+}
+
+} // namespace umf
