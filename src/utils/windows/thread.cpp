@@ -50,11 +50,7 @@ void NTAPI on_loader_event(void* /*module*/, DWORD reason, void* /*reserved*/) {
 // Pools, their ops tables and the callbacks above point into this module, so FreeLibrary must
 // leave it in place.
 void stay_loaded() {
-    HMODULE self = nullptr;
-    if (!GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
-                            reinterpret_cast<const wchar_t*>(&exit_slot), &self)) {
-        report_cleanup(fail_win32(kUnknown, "keep the library loaded"));
-    }
+    own_module();
     shutdown_query = reinterpret_cast<ShutdownQuery>(reinterpret_cast<void*>(
         GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "RtlDllShutdownInProgress")));
 }

@@ -52,6 +52,16 @@ Result<Vector<wchar_t>> widen(const char* text) {
     return fail_win32(kInvalidArgument, "decode ", text);
 }
 
+HMODULE own_module() {
+    static constinit wchar_t inside = 0;
+    HMODULE self = nullptr;
+    if (!GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
+                            &inside, &self)) {
+        report_cleanup(fail_win32(kUnknown, "keep the library loaded"));
+    }
+    return self;
+}
+
 Result<Handle> open_path(const char* path, DWORD access, DWORD disposition) {
     auto wide = widen(path);
     UMF_TRY(wide);
