@@ -65,6 +65,7 @@ public:
     ~Peer() override;
 
     Reply ask(const Request& request) override;
+    uint32_t id() const { return process_->id(); }
     void kill();
     /// Lets it destroy its pool and exit.
     void finish();

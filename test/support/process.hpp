@@ -93,6 +93,9 @@ std::string role();
 /// false in the new process, and true here, with that process's outcome as the test's.
 bool ran_in_new_process(const ProcessOptions& options = {});
 
+/// On Windows: whether this runs under scripts/with-wine, whose namespaces are private as a whole.
+bool in_private_wine();
+
 /// Polls until the condition holds; false if it doesn't within the limit.
 bool eventually(const std::function<bool()>& condition,
                 std::chrono::seconds limit = std::chrono::seconds(20));

@@ -37,6 +37,10 @@ Environment exchange_environment(const Environment& variables) {
 
 } // namespace
 
+bool in_private_wine() {
+    return std::getenv("UMF_PRIVATE_WINE") != nullptr;
+}
+
 Channel::~Channel() {
     CloseHandle(as_handle(input_));
     close_output();
@@ -82,7 +86,7 @@ bool Channel::read_more(std::chrono::seconds limit) {
 
 std::unique_ptr<Process> Process::start(const std::vector<std::string>& command,
                                         const ProcessOptions& options) {
-    if (options.private_namespaces) {
+    if (options.private_namespaces && !in_private_wine()) {
         return nullptr;
     }
     std::string line;
