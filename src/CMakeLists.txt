@@ -29,6 +29,12 @@ add_library(umf_objects OBJECT ${inner_sources} ${api_sources})
 target_include_directories(umf_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(umf_objects PUBLIC umf_headers PRIVATE umf_freestanding)
 set_target_properties(umf_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+if(WIN32)
+    target_compile_definitions(umf_objects PRIVATE _CRT_RAND_S)
+    # Reading these is two thirds of the time that MinGW takes for a file.
+    target_precompile_headers(umf_objects PRIVATE <algorithm> <atomic> <bit> <cstdio> <cstring>
+        <memory> <optional> <span> <string_view>)
+endif()
 
 # Linking as C, without the C++ driver's libraries, makes any use of libstdc++ a link error.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")

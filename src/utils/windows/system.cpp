@@ -1,9 +1,8 @@
-#define _CRT_RAND_S
-#include <cstdlib>
-
 #include "utils/mutex.hpp"
 #include "utils/os/system.hpp"
 #include "utils/windows/win32.hpp"
+
+#include <cstdlib>
 
 namespace umf::os {
 namespace {
