@@ -1,4 +1,12 @@
 # NUMA placement and memspaces need only hwloc's headers; the library is opened at run time.
+if(WIN32)
+    # hwloc can place nothing there, and the system itself lists its nodes.
+    set_source_files_properties(topology/hwloc.cpp topology/without_hwloc.cpp
+        PROPERTIES HEADER_FILE_ONLY ON)
+    return()
+endif()
+set_source_files_properties(topology/system_nodes.cpp PROPERTIES HEADER_FILE_ONLY ON)
+
 option(UMF_USE_HWLOC "Support NUMA placement and memspaces if hwloc's headers are found" ON)
 find_path(UMF_HWLOC_HEADERS hwloc/memattrs.h CMAKE_FIND_ROOT_PATH_BOTH
     DOC "The folder that holds hwloc.h, of version 2.3 or later")

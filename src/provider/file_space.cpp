@@ -135,7 +135,10 @@ umf_result_t FileSpace::trim(uint64_t kept_end) {
     if (*length != added_.end()) {
         return kOk;
     }
-    return os::resize_object(locks_.get(), std::max<uint64_t>(kept_end, added_.base));
+    // Windows won't shorten a file that anyone has mapped; the surplus then stays.
+    const umf_result_t result =
+        os::resize_object(locks_.get(), std::max<uint64_t>(kept_end, added_.base));
+    return result == kNotSupported ? kOk : result;
 }
 
 } // namespace umf

@@ -2,6 +2,7 @@
 
 #include "provider/host_errors.hpp"
 #include "utils/os/huge_pages.hpp"
+#include "utils/os/numa.hpp"
 
 #include <umf/ext/huge_pages.h>
 
@@ -44,6 +45,10 @@ umf_result_t PageSource::start(os::Protection protection, unsigned huge_pages,
         page_ = best_page_;
     }
     UMF_TRY(placement_.start(placement, page_));
+    if (os::kPlacesWholeMappings && placement_.spreads()) {
+        return fail(kNotSupported, "this system can't spread an allocation over NUMA nodes; make "
+                                   "a provider for each node");
+    }
     return placement_.is_default()
                ? kOk
                : note_if_native(topology::nodes().code(), ProviderKind::Os, HostError::Topology);
@@ -52,8 +57,9 @@ umf_result_t PageSource::start(os::Protection protection, unsigned huge_pages,
 Result<void*> PageSource::map_private(size_t size, size_t alignment,
                                       FunctionRef<umf_result_t(Range)> prepare) const {
     size = whole_pages(size, page_);
-    auto address = is_explicit() ? os::map_private_huge(size, alignment, protection_)
-                                 : os::map_private(size, alignment, protection_);
+    auto address = is_explicit()
+                       ? os::map_private_huge(size, alignment, protection_)
+                       : os::map_private(size, alignment, protection_, placement_.first_node());
     os::Mapping mapping(address.value_or(nullptr), address ? size : 0);
     if (!address || prepare({address_of(*address), size}) != kOk) {
         return kProviderSpecific;
@@ -77,8 +83,9 @@ Result<void*> PageSource::map(size_t size, size_t alignment, SharedBacking* shar
         }
         return is_explicit() ? os::populate(pages, protection_) : kOk;
     };
-    auto address = shared != nullptr ? shared->map(size, alignment, prepare)
-                                     : map_private(size, alignment, prepare);
+    auto address = shared != nullptr
+                       ? shared->map(size, alignment, placement_.first_node(), prepare)
+                       : map_private(size, alignment, prepare);
     if (address.code() == kProviderSpecific && error == HostError::Alloc && is_explicit()) {
         fail(kProviderSpecific,
              "too few explicit huge pages of %zu KiB are free for %zu bytes; set more aside "

@@ -111,7 +111,7 @@ void SharedBacking::abandon_unused(heap::Piece& offsets, bool was_mapped) {
     offsets_.give_back(offsets);
 }
 
-Result<void*> SharedBacking::map(size_t size, size_t alignment,
+Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNode node,
                                  FunctionRef<umf_result_t(Range)> prepare) {
     UMF_TRY(check_not_inherited());
     auto span = make<Span>();
@@ -121,7 +121,8 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment,
     auto address = os::map_object(object_, {.offset = offsets.base,
                                             .size = offsets.size,
                                             .alignment = alignment,
-                                            .protection = protection_});
+                                            .protection = protection_,
+                                            .node = node});
     os::Mapping mapping(address.value_or(nullptr), address ? offsets.size : 0);
     // Only a named object is on a file system that can fill up.
     if (!address || prepare({address_of(*address), offsets.size}) != kOk ||

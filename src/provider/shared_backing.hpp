@@ -23,7 +23,8 @@ public:
     umf_result_t finalize() { return claim_.withdraw(); }
 
     // `prepare` sees the new pages before any of them exists, and may refuse them.
-    Result<void*> map(size_t size, size_t alignment, FunctionRef<umf_result_t(Range)> prepare);
+    Result<void*> map(size_t size, size_t alignment, os::PreferredNode node,
+                      FunctionRef<umf_result_t(Range)> prepare);
 
     bool is_secret() const { return kind_ == Kind::Secret; }
 

@@ -2,7 +2,6 @@
 
 #include "utils/mutex.hpp"
 #include "utils/os/library.hpp"
-#include "utils/os/platform.hpp"
 #include "utils/os/system.hpp"
 #include "utils/vector.hpp"
 
@@ -14,7 +13,7 @@ namespace umf::topology {
 namespace {
 
 // Every 2.x release has this name.
-constexpr const char* kLibraryName = os::kIsWindows ? "hwloc-15.dll" : "libhwloc.so.15";
+constexpr const char* kLibraryName = "libhwloc.so.15";
 
 #define UMF_HWLOC_CALLS(CALL)                                                                      \
     CALL(topology_init)                                                                            \

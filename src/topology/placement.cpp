@@ -71,6 +71,11 @@ umf_result_t Placement::start(const PlacementSpec& spec, size_t page) {
     return kOk;
 }
 
+bool Placement::spreads() const {
+    return (mode_ == UMF_NUMA_MODE_INTERLEAVE || mode_ == UMF_NUMA_MODE_SPLIT) &&
+           std::adjacent_find(nodes_.begin(), nodes_.end(), std::not_equal_to<>()) != nodes_.end();
+}
+
 umf_result_t Placement::place(Range pages, Binder bind) {
     const std::span<const unsigned> all(nodes_.data(), nodes_.size());
     switch (mode_) {

@@ -34,6 +34,13 @@ public:
 
     bool is_default() const { return mode_ == UMF_NUMA_MODE_DEFAULT; }
 
+    std::optional<unsigned> first_node() const {
+        return nodes_.empty() ? std::nullopt : std::optional(nodes_[0]);
+    }
+
+    // Whether the parts of one allocation go to different nodes.
+    bool spreads() const;
+
     // Binds the parts of one allocation of whole pages, in address order. Thread-safe.
     umf_result_t place(Range pages, Binder bind);
 

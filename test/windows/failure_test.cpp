@@ -54,10 +54,10 @@ protected:
 TEST_P(FailingSystem, CreatingAndAllocating) {
     umf_memory_provider_handle_t provider = nullptr;
     void* ptr = nullptr;
-    const OsParams params = make_os_params(
-        {.visibility = UMF_MEM_MAP_SHARED,
-         .protection = UMF_PROTECTION_READ,
-         .shm_name = is_named() ? std::optional(unique_name()) : std::nullopt});
+    const OsParams params =
+        make_os_params({.visibility = UMF_MEM_MAP_SHARED,
+                        .protection = UMF_PROTECTION_READ,
+                        .shm_name = is_named() ? std::optional(unique_name()) : std::nullopt});
     const Names victims = sweep(
         [&] {
             const umf_result_t result =

@@ -2,7 +2,9 @@
 #include "support/builtin.hpp"
 #include "support/pattern.hpp"
 #include "support/system.hpp"
+#include "windows/system_calls.hpp"
 
+#include <umf/providers/provider_devdax_memory.h>
 #include <windows.h>
 
 namespace umf::test {
@@ -104,6 +106,48 @@ TEST_P(Pages, RunAsCodeIfAskedTo) {
     free(ptr, kPage);
 }
 
+OsParams numa_params(umf_memory_visibility_t visibility, umf_numa_mode_t mode,
+                     std::vector<unsigned> nodes) {
+    OsParams params = make_os_params({.visibility = visibility});
+    EXPECT_OK(umfOsMemoryProviderParamsSetNumaMode(params.get(), mode));
+    EXPECT_OK(umfOsMemoryProviderParamsSetNumaList(params.get(), nodes.data(),
+                                                   static_cast<unsigned>(nodes.size())));
+    return params;
+}
+
+TEST_P(Pages, AskTheSystemForTheirNode) {
+    static DWORD asked;
+    asked = NUMA_NO_PREFERRED_NODE;
+    const Detour reservation(
+        "VirtualAllocExNuma",
+        +[](HANDLE process, void* at, SIZE_T size, DWORD type, DWORD protection, DWORD node) {
+            return VirtualAllocExNuma(process, at, size, type, protection, asked = node);
+        });
+    const Detour view(
+        "MapViewOfFileExNuma", +[](HANDLE section, DWORD access, DWORD high, DWORD low, SIZE_T size,
+                                   void* at, DWORD node) {
+            return MapViewOfFileExNuma(section, access, high, low, size, at, asked = node);
+        });
+    provider_ = make_provider(umfOsMemoryProviderOps(),
+                              numa_params(GetParam(), UMF_NUMA_MODE_BIND, {0}).get());
+    void* ptr = allocate(kPage);
+    EXPECT_EQ(asked, 0U);
+    free(ptr, kPage);
+}
+
+TEST_P(Pages, GoToNoMissingNodeAndAreNotSpread) {
+    provider_ = make_provider(umfOsMemoryProviderOps(),
+                              numa_params(GetParam(), UMF_NUMA_MODE_BIND, {1000}).get());
+    void* ptr = nullptr;
+    EXPECT_EQ(umfMemoryProviderAlloc(provider_.get(), kPage, 0, &ptr), kSpecific);
+    for (const umf_numa_mode_t mode : {UMF_NUMA_MODE_INTERLEAVE, UMF_NUMA_MODE_SPLIT}) {
+        umf_memory_provider_handle_t provider = nullptr;
+        EXPECT_EQ(umfMemoryProviderCreate(umfOsMemoryProviderOps(),
+                                          numa_params(GetParam(), mode, {0, 1}).get(), &provider),
+                  kUnsupported);
+    }
+}
+
 INSTANTIATE_TEST_SUITE_P(Windows, Pages, testing::Values(UMF_MEM_MAP_PRIVATE, UMF_MEM_MAP_SHARED));
 
 umf_result_t try_name(const std::string& name) {
@@ -140,6 +184,15 @@ TEST(SharedName, IsPlainText) {
     EXPECT_EQ(try_name("Global\\" + unique_name()), kArg);
     EXPECT_OK(try_name(unique_name() + "-\xc3\xa9\xe6\x9c\xac"));
     EXPECT_OK(try_name((unique_name() + std::string(253, 'x')).substr(0, 253)));
+}
+
+TEST(DevDax, IsNotSupported) {
+    umf_devdax_memory_provider_params_handle_t params = nullptr;
+    ASSERT_OK(umfDevDaxMemoryProviderParamsCreate("/dev/dax0.0", 2 * kMiB, &params));
+    umf_memory_provider_handle_t provider = nullptr;
+    EXPECT_EQ(umfMemoryProviderCreate(umfDevDaxMemoryProviderOps(), params, &provider),
+              kUnsupported);
+    EXPECT_OK(umfDevDaxMemoryProviderParamsDestroy(params));
 }
 
 TEST(SharedMemory, BeyondWhatTheSystemCouldCommitIsRefused) {

@@ -63,7 +63,7 @@ FailingCall::FailingCall(Among among, size_t number) {
     MAY_FAIL(GetProcessTimes);
     MAY_FAIL(GlobalMemoryStatusEx);
     MAY_FAIL(MapViewOfFile);
-    MAY_FAIL(MapViewOfFileEx);
+    MAY_FAIL(MapViewOfFileExNuma);
     MAY_FAIL(OpenEventA);
     MAY_FAIL(OpenFileMappingW);
     MAY_FAIL(OpenProcess);

@@ -6,6 +6,8 @@
 
 #include <umf/memory_provider.h>
 
+#include <optional>
+
 namespace umf::os {
 
 // A set of UMF_PROTECTION_* bits.
@@ -18,8 +20,12 @@ size_t page_size();
 // Offsets of mappings into an object are multiples of this.
 size_t view_granularity();
 
+// A NUMA node for a new mapping; heeded only where kPlacesWholeMappings (numa.hpp).
+using PreferredNode = std::optional<unsigned>;
+
 // Fresh zeroed pages. `alignment` is at most a page, or any multiple of one.
-Result<void*> map_private(size_t size, size_t alignment, Protection protection);
+Result<void*> map_private(size_t size, size_t alignment, Protection protection,
+                          PreferredNode node = {});
 
 struct View {
     uint64_t offset = 0;
@@ -29,6 +35,7 @@ struct View {
     bool copy_on_write = false;
     // Stores reach persistent memory with no further call (MAP_SYNC); fails where they wouldn't.
     bool synchronous = false;
+    PreferredNode node = {};
 };
 
 Result<void*> map_object(const Handle& object, const View& view);
@@ -39,7 +46,8 @@ umf_result_t unmap(void* address, size_t size);
 // The system may drop the pages' contents at any time before their next write.
 umf_result_t purge_lazily(void* address, size_t size);
 
-// Private pages read as zeros afterwards; pages of an object read as the object does.
+// Private pages read as zeros afterwards; pages of an object read as the object does, except
+// that Windows, which can't drop a page that was copied on write, zeroes it.
 umf_result_t purge_now(void* address, size_t size);
 
 // Makes pages of any kind read as zeros: drops private anonymous ones, and overwrites others.

@@ -60,7 +60,8 @@ size_t view_granularity() {
     return page_size();
 }
 
-Result<void*> map_private(size_t size, size_t alignment, Protection protection) {
+Result<void*> map_private(size_t size, size_t alignment, Protection protection,
+                          PreferredNode /*node*/) {
     return map_anonymous(size, alignment, native_protection(protection));
 }
 

@@ -134,7 +134,7 @@ umf_result_t fail_to_map(size_t size) {
     return fail_os(kOutOfMemory, "cannot map %zu bytes", size);
 }
 
-Result<Reservation> reserve_aligned(size_t size, size_t alignment) {
+Result<Reservation> reserve_aligned(size_t size, size_t alignment, PreferredNode node) {
     const size_t unit = std::max(alignment, page_size());
     const size_t slack = view_granularity() % unit == 0 ? 0 : unit - page_size();
     constexpr size_t kBeyondAnyAddressSpace = size_t{1} << 60;
@@ -142,7 +142,9 @@ Result<Reservation> reserve_aligned(size_t size, size_t alignment) {
         SetLastError(size == 0 ? ERROR_INVALID_PARAMETER : ERROR_NOT_ENOUGH_MEMORY);
         return fail_to_map(size);
     }
-    void* start = VirtualAlloc(nullptr, size + slack, MEM_RESERVE, PAGE_NOACCESS);
+    void* start = node ? VirtualAllocExNuma(GetCurrentProcess(), nullptr, size + slack, MEM_RESERVE,
+                                            PAGE_NOACCESS, node_number(node))
+                       : VirtualAlloc(nullptr, size + slack, MEM_RESERVE, PAGE_NOACCESS);
     if (start == nullptr) {
         return fail_to_map(size);
     }
@@ -156,8 +158,20 @@ void release_reservation(void* start) {
     }
 }
 
-Result<void*> map_private(size_t size, size_t alignment, Protection protection) {
-    auto reserved = reserve_aligned(size, alignment);
+void clear(Range pages) {
+    const size_t page = page_size();
+    for (size_t done = 0; done < pages.size; done += page) {
+        auto* start = static_cast<char*>(pointer_to(pages.base + done));
+        const size_t size = std::min(page, pages.size - done);
+        if (start[0] != 0 || std::memcmp(start, start + 1, size - 1) != 0) {
+            std::memset(start, 0, size);
+        }
+    }
+}
+
+Result<void*> map_private(size_t size, size_t alignment, Protection protection,
+                          PreferredNode node) {
+    auto reserved = reserve_aligned(size, alignment, node);
     UMF_TRY(reserved);
     if (!VirtualAlloc(reserved->aligned, size, MEM_COMMIT, page_protection(protection))) {
         release_reservation(reserved->start);
@@ -201,6 +215,10 @@ umf_result_t purge_now(void* address, size_t size) {
         if (region.Type == MEM_PRIVATE) {
             return renew_private_pages(run, region.Protect);
         }
+        if ((region.AllocationProtect & (PAGE_WRITECOPY | PAGE_EXECUTE_WRITECOPY)) != 0 &&
+            is_writable(region)) {
+            clear(run);
+        }
         leave_working_set(run);
         return kOk;
     });
@@ -219,6 +237,19 @@ umf_result_t zero_pages(void* address, size_t size) {
                    ? renew_private_pages(run, region.Protect)
                    : refuse_pages("zero", run);
     });
+}
+
+umf_result_t overwrite_with_zeros(void* address, size_t size) {
+    const Range bytes{address_of(address), size};
+    const uintptr_t start = round_down(bytes.base, page_size());
+    const auto check = [](Range run, const Region& region) {
+        return region.State == MEM_COMMIT && is_writable(region) ? kOk : refuse_pages("zero", run);
+    };
+    if (size != 0) {
+        UMF_TRY(for_each_run("zero", pointer_to(start), bytes.end() - start, check));
+        std::memset(address, 0, size);
+    }
+    return kOk;
 }
 
 } // namespace umf::os

@@ -1,6 +1,6 @@
 #include "utils/os/shared_object.hpp"
 
-#include "utils/os/memory.hpp"
+#include "utils/windows/pages.hpp"
 #include "utils/windows/section.hpp"
 
 namespace umf::os {
@@ -14,18 +14,6 @@ Result<Handle> create_roomy_section(const char* name) {
         return fail_win32(kUnknown, "read the system's commit limit");
     }
     return create_section(name, round_up(2 * memory.ullTotalPageFile, kGiB));
-}
-
-// Pages that read as zeros are left clean.
-void clear(Range pages) {
-    const size_t page = page_size();
-    for (size_t done = 0; done < pages.size; done += page) {
-        auto* start = static_cast<char*>(pointer_to(pages.base + done));
-        const size_t size = std::min(page, pages.size - done);
-        if (start[0] != 0 || std::memcmp(start, start + 1, size - 1) != 0) {
-            std::memset(start, 0, size);
-        }
-    }
 }
 
 umf_result_t zero_through_views(const Handle& object, Range range, bool give_back) {
@@ -77,8 +65,11 @@ umf_result_t resize_object(const Handle& object, uint64_t size) {
     if (is_file(object.native())) {
         FILE_END_OF_FILE_INFO end{};
         end.EndOfFile.QuadPart = static_cast<LONGLONG>(size);
-        return SetFileInformationByHandle(win32(object), FileEndOfFileInfo, &end, sizeof end)
-                   ? kOk
+        if (SetFileInformationByHandle(win32(object), FileEndOfFileInfo, &end, sizeof end)) {
+            return kOk;
+        }
+        return GetLastError() == ERROR_USER_MAPPED_FILE
+                   ? refuse(kNotSupported, "a file can't be shortened while it is mapped")
                    : fail_win32(kUnknown, "resize a file");
     }
     auto room = object_size(object);
@@ -99,7 +90,8 @@ umf_result_t reserve_storage(const Handle& object, Range range) {
 
 // A section's pages can't be decommitted: the memory goes back, the commit charge stays.
 umf_result_t discard_storage(const Handle& object, Range range) {
-    return zero_through_views(object, range, !is_file(object.native()));
+    return is_file(object.native()) ? refuse(kNotSupported, "the file is not sparse")
+                                    : zero_through_views(object, range, true);
 }
 
 umf_result_t write_zeros(const Handle& object, Range range) {

@@ -1,5 +1,5 @@
-#include "utils/mutex.hpp"
 #include "utils/os/system.hpp"
+#include "utils/mutex.hpp"
 #include "utils/windows/win32.hpp"
 
 #include <cstdlib>

@@ -28,8 +28,9 @@ using OwnedView = std::unique_ptr<void, UnmapView>;
 
 Result<OwnedView> map_view(const Handle& section, DWORD access, uint64_t offset, const View& view) {
     const auto map_at = [&](void* place) {
-        return OwnedView(MapViewOfFileEx(win32(section), access, high_half(offset),
-                                         low_half(offset), view.size, place));
+        return OwnedView(MapViewOfFileExNuma(win32(section), access, high_half(offset),
+                                             low_half(offset), view.size, place,
+                                             node_number(view.node)));
     };
     const size_t granule = view_granularity();
     if (view.alignment <= page_size() || granule % view.alignment == 0) {

@@ -67,10 +67,9 @@ Result<Handle> open_path(const char* path, DWORD access, DWORD disposition) {
     UMF_TRY(wide);
     // The server of a pipe that has taken the path must not get to act in our name.
     constexpr DWORD kFlags = FILE_ATTRIBUTE_NORMAL | SECURITY_SQOS_PRESENT | SECURITY_ANONYMOUS;
-    return adopt(CreateFileW(wide->data(), access,
-                             FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
-                             disposition, kFlags, nullptr),
-                 kInvalidArgument, "open ", path);
+    return adopt(
+        CreateFileW(wide->data(), access, kShareEverything, nullptr, disposition, kFlags, nullptr),
+        kInvalidArgument, "open ", path);
 }
 
 } // namespace umf::os

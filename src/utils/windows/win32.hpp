@@ -44,7 +44,9 @@ Result<Handle> adopt(HANDLE result, FailureSite otherwise, const char* action,
 // Terminated UTF-16. Text that is not UTF-8 is taken to be in the system's code page.
 Result<Vector<wchar_t>> widen(const char* text);
 
-// Others may read, write, rename and delete the file meanwhile, as on POSIX.
+// Others may read, write, rename and delete our files while they are open, as on POSIX.
+inline constexpr DWORD kShareEverything = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+
 Result<Handle> open_path(const char* path, DWORD access, DWORD disposition);
 
 // The DLL or program that this code is part of. From the first call on, it can't be unloaded.
