@@ -67,7 +67,8 @@ std::optional<unsigned> shift_of(std::string_view unit) {
     return static_cast<unsigned>(letter % 4 + 1) * 10;
 }
 
-umf_result_t answer_with_no_arguments(FunctionRef<umf_result_t(va_list)>* answer, ...) {
+template <class Answer>
+umf_result_t answer_with_no_arguments(const Answer* answer, ...) {
     va_list none;
     va_start(none, answer);
     const umf_result_t result = (*answer)(none);
@@ -143,8 +144,7 @@ umf_result_t Query::write(umf_ctl_query_source_t source, const char* path, void*
         return query.has_placeholder() ? fail(kInvalidPath, "{} has no argument to stand for here")
                                        : answer(query);
     };
-    FunctionRef<umf_result_t(va_list)> reference(with_list);
-    return answer_with_no_arguments(&reference);
+    return answer_with_no_arguments(&with_list);
 }
 
 void Query::skip(size_t characters) {
