@@ -12,9 +12,10 @@ namespace {
 constexpr size_t kBlockGranule = 256;
 constexpr size_t kLeastAlignment = 16;
 
-size_t alignment_of(uintptr_t address) {
-    return address & (~address + 1);
-}
+// Where there is room, big blocks lie on a coarse grid. The first pages of blocks, which are the
+// ones most often touched, are then the same few over and over, and stay resident and in the TLB.
+constexpr size_t kGrid = 32 * kKiB;
+constexpr size_t kLeastOnGrid = 2 * kMiB;
 
 // A piece that is taken but not a block, such as a slab, has the status Free.
 BlockStatus status_of(const Piece& piece) {
@@ -94,10 +95,16 @@ Result<Range> Arena::grow(size_t least, size_t extra) {
 }
 
 Result<Piece*> Arena::take(size_t size, size_t alignment, bool may_overshoot, Range& fresh) {
+    const size_t grid =
+        may_overshoot && size >= kLeastOnGrid && alignment <= kGrid ? kGrid : alignment;
+    const size_t size_on_grid = grid == alignment ? size : round_up(size, grid);
     while (true) {
-        auto piece = ranges_.take(size, alignment);
+        auto piece = ranges_.take(size_on_grid, grid);
+        if (piece && *piece == nullptr && grid > alignment) {
+            piece = ranges_.take(size, alignment);
+        }
         if (!piece || *piece != nullptr) {
-            policy_.note_taken(holding());
+            policy_.note_taken(holding(), size);
             return piece;
         }
         // If the new memory is worse aligned than any before, the next round asks for more.
@@ -123,7 +130,7 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
     UMF_TRY(piece);
     set_status(**piece, BlockStatus::Live);
     ++block_count_;
-    block_bytes_ += size;
+    block_bytes_ += (*piece)->range.size;
     allocation.range = (*piece)->range;
     return allocation;
 }
@@ -190,7 +197,7 @@ bool Arena::resize_in_place(const Block& block, size_t size) {
         return false;
     }
     block_bytes_ += piece.range.size - block.range.size;
-    policy_.note_taken(holding());
+    policy_.note_taken(holding(), 0);
     return true;
 }
 

@@ -22,6 +22,10 @@ struct Block {
     BlockStatus status = BlockStatus::Free;
 };
 
+inline size_t alignment_of(uintptr_t address) {
+    return address & (~address + 1);
+}
+
 inline bool is_live(BlockStatus status) {
     return status == BlockStatus::Live || status == BlockStatus::Exported;
 }

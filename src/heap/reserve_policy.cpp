@@ -1,13 +1,17 @@
 #include "heap/reserve_policy.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace umf::heap {
 namespace {
 
 // An arena holds at most its peak use plus a 16th, or plus this much if that is more.
 constexpr size_t kHeadroomShare = 16;
-constexpr size_t kLeastHeadroom = 96 * kMiB;
+constexpr size_t kLeastHeadroom = 192 * kMiB;
+
+// It may shed this share of the bytes that it hands out before the bound widens.
+constexpr size_t kSheddingShare = 50;
 
 // It grows by a quarter while small, then by kMiddleStep, then by a 32nd.
 constexpr size_t kMiddleStep = 64 * kMiB;
@@ -16,6 +20,8 @@ constexpr size_t kLateShare = 32;
 
 // Use has collapsed when it is below this share of the total.
 constexpr size_t kCollapseShare = 8;
+// Free bytes up to this share of those in use are the gaps of a working heap, and not idle.
+constexpr size_t kGapShare = 4;
 constexpr uint64_t kPeriodMs = 2000;
 
 size_t excess(size_t amount, size_t allowed) {
@@ -24,13 +30,20 @@ size_t excess(size_t amount, size_t allowed) {
 
 } // namespace
 
-ReservePolicy::Growth ReservePolicy::plan_growth(Holding holding, size_t request) const {
+ReservePolicy::Growth ReservePolicy::plan_growth(Holding holding, size_t request) {
     const size_t peak = std::max(peak_used_, holding.used() + request);
-    const size_t bound = peak + std::max(peak / kHeadroomShare, kLeastHeadroom);
+    const size_t bound = peak + std::max(peak / kHeadroomShare, kLeastHeadroom) + widening_;
     const size_t step =
         std::max(std::min(holding.total / kEarlyShare, kMiddleStep), holding.total / kLateShare);
     const size_t extra = excess(step, request);
-    return {excess(holding.total + request + extra, bound), extra};
+    const size_t shed = excess(holding.total + request + extra, bound);
+    const size_t earned = std::exchange(taken_since_growth_, 0) / kSheddingShare;
+    shedding_debt_ = excess(shedding_debt_, earned) + std::min(shed, holding.free);
+    if (shedding_debt_ > peak) {
+        widening_ += std::min(shed, holding.free);
+        return {0, extra};
+    }
+    return {shed, extra};
 }
 
 void ReservePolicy::note_growth(size_t bytes) {
@@ -41,11 +54,13 @@ void ReservePolicy::note_growth(size_t bytes) {
 
 size_t ReservePolicy::idle_bytes(Holding holding, uint64_t now_ms) {
     if (now_ms >= period_end_ms_) {
-        const size_t idle = excess(std::min(least_free_, holding.free), kLeastReserve);
+        const size_t idle = excess(std::min(least_free_, holding.free),
+                                   std::max(holding.used() / kGapShare, kLeastReserve));
         period_end_ms_ = now_ms + kPeriodMs;
         least_free_ = holding.free;
         if (idle != 0) {
             reserve_ = std::max(excess(reserve_, idle), kLeastReserve);
+            widening_ = excess(widening_, idle);
             peak_used_ = std::min(peak_used_, holding.total - idle);
             return idle;
         }

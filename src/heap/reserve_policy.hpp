@@ -21,10 +21,11 @@ public:
         size_t extra = 0;
     };
 
-    Growth plan_growth(Holding holding, size_t request) const;
+    Growth plan_growth(Holding holding, size_t request);
     void note_growth(size_t bytes);
 
-    void note_taken(Holding holding) {
+    void note_taken(Holding holding, size_t bytes) {
+        taken_since_growth_ += bytes;
         peak_used_ = holding.used() > peak_used_ ? holding.used() : peak_used_;
         least_free_ = holding.free < least_free_ ? holding.free : least_free_;
         free_after_try_ = holding.free < free_after_try_ ? holding.free : free_after_try_;
@@ -40,6 +41,11 @@ private:
     static constexpr size_t kLeastReserve = 8 * kMiB;
 
     size_t peak_used_ = 0;
+    // Shedding that the traffic has not yet paid for. A workload that runs up a debt needs more
+    // room than the usual bound, and gets it as `widening_`.
+    size_t shedding_debt_ = 0;
+    size_t taken_since_growth_ = 0;
+    size_t widening_ = 0;
     // Free bytes that survive a collapse in use. It rises when what went back was needed again.
     size_t reserve_ = kLeastReserve;
     size_t recently_released_ = 0;
