@@ -41,7 +41,8 @@ struct Window : Published, Pinned {
 };
 
 struct ExportedBlock : Published {
-    Range range;
+    // Of the handle to the block's start.
+    HandleHeader header;
     Exports* exports = nullptr;
     Window* window = nullptr;
     ExportedBlock* next_in_bucket = nullptr;
@@ -148,7 +149,18 @@ public:
         UMF_TRY(exporter->table->add().store(&(*made)->entry));
         ExportedBlock& block = *made->release();
         block.key = key;
-        block.range = range;
+        block.header = {.length = static_cast<uint32_t>(sizeof block.header + window.blob.size()),
+                        .block_slot = block.entry.slot,
+                        .window_slot = window.entry.slot,
+                        .table = exporter->table->route(),
+                        .block_generation = block.entry.generation,
+                        .window_generation = window.entry.generation,
+                        .window_size = window.range.size,
+                        .block_offset = range.base - window.range.base,
+                        .block_size = range.size,
+                        .offset = range.base - window.range.base,
+                        .blob_checksum = window.blob_checksum};
+        block.header.header_checksum = block.header.expected_checksum();
         block.exports = this;
         block.window = &window;
         ++window.block_count;
@@ -232,26 +244,19 @@ constexpr size_t kHandlePrefix = 16;
 
 Result<NewHandle> write_handle(const ExportedBlock& block, uintptr_t address) {
     const Window& window = *block.window;
-    const size_t size = sizeof(HandleHeader) + window.blob.size();
+    const size_t size = block.header.length;
     auto* memory = static_cast<char*>(metadata::allocate(kHandlePrefix + size));
     if (memory == nullptr) {
         return kOutOfMemory;
     }
     std::memcpy(memory, &size, sizeof size);
-    auto* header = new (memory + kHandlePrefix)
-        HandleHeader{.length = static_cast<uint32_t>(size),
-                     .block_slot = block.entry.slot,
-                     .window_slot = window.entry.slot,
-                     .table = exporter->table->route(),
-                     .block_generation = block.entry.generation,
-                     .window_generation = window.entry.generation,
-                     .window_size = window.range.size,
-                     .block_offset = block.range.base - window.range.base,
-                     .block_size = block.range.size,
-                     .offset = address - window.range.base,
-                     .blob_checksum = window.blob_checksum};
-    std::memcpy(static_cast<void*>(header + 1), window.blob.data(), window.blob.size());
-    header->header_checksum = header->expected_checksum();
+    std::memcpy(memory + kHandlePrefix + sizeof(HandleHeader), window.blob.data(),
+                window.blob.size());
+    auto* header = new (memory + kHandlePrefix) HandleHeader(block.header);
+    header->offset = address - window.range.base;
+    if (header->offset != block.header.offset) {
+        header->header_checksum = header->expected_checksum();
+    }
     return NewHandle{header, size};
 }
 

@@ -43,7 +43,13 @@ struct ParsedHandle {
     umf_result_t parse(const void* bytes, size_t available);
     umf_result_t check_blob() const;
 
-    HandleHeader header;
+    // NOLINTNEXTLINE(modernize-use-equals-default): clearing the header costs as much as checking
+    // it.
+    ParsedHandle() {}
+
+    union {
+        HandleHeader header;
+    };
     const char* blob = nullptr;
 };
 

@@ -24,12 +24,12 @@ inline uint64_t checksum(const void* data, size_t size) {
     size_t done = 0;
     for (uint64_t word = 0; size - done >= sizeof word; done += sizeof word) {
         std::memcpy(&word, bytes + done, sizeof word);
-        sum = std::rotl(sum, 23) + (word ^ (word >> 32)) * (kOdd + 2 * done);
+        sum = std::rotl(sum, 23) + word * kOdd;
     }
     for (; done < size; ++done) {
         sum = (sum ^ bytes[done]) * kOdd;
     }
-    return mix(sum);
+    return sum;
 }
 
 } // namespace umf
