@@ -60,7 +60,15 @@ void* umfPoolMalloc(umf_memory_pool_handle_t pool, size_t size) {
 }
 
 void* umfPoolAlignedMalloc(umf_memory_pool_handle_t pool, size_t size, size_t alignment) {
-    return pool ? Pool::from(pool)->aligned_malloc(size, alignment) : refuse_allocation();
+    if (pool == nullptr) [[unlikely]] {
+        return refuse_allocation();
+    }
+    heap::SlabHeap* front = Pool::from(pool)->front();
+    void* block = nullptr;
+    if (front != nullptr && front->try_allocate(size, alignment, block)) [[likely]] {
+        return block;
+    }
+    return Pool::from(pool)->aligned_malloc(size, alignment);
 }
 
 void* umfPoolCalloc(umf_memory_pool_handle_t pool, size_t count, size_t size) {

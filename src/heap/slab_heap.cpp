@@ -10,6 +10,7 @@ umf_result_t SlabHeap::start(const HeapSpec& spec) {
     UMF_TRY(classes_.start_with(spec.classes.size()));
     UMF_TRY(start_caches(spec.classes.size()));
     spec_ = spec;
+    slab_alignment_ = spec.slab_alignment;
     largest_request_ = spec.largest_request;
     fine_limit_ = std::min(largest_request_, kFineSizes);
     uint8_t size_class = 0;
@@ -102,6 +103,10 @@ Result<Slab*> SlabHeap::make_slab(size_t size_class) {
     const ClassSpec& spec = spec_.classes[size_class];
     auto base = source_.acquire_slab(spec.slab_size);
     UMF_TRY(base);
+    size_t alignment = slab_alignment_.load();
+    while (alignment > alignment_of(*base) &&
+           !slab_alignment_.compare_exchange_weak(alignment, alignment_of(*base))) {
+    }
     const Range memory{*base, spec.slab_size};
     auto slab = Slab::create(this, memory, spec.block_size, static_cast<uint8_t>(size_class));
     if (!slab) {

@@ -26,6 +26,8 @@ struct HeapSpec {
     std::span<const ClassSpec> classes;
     // Requests above this are not the heap's.
     size_t largest_request = 0;
+    // What slabs are expected to be aligned to.
+    size_t slab_alignment = 0;
     RetentionLimit* limit = nullptr;
     // Makes a slab only when no slab of the class has a free block, whichever thread uses it.
     bool frugal = false;
@@ -43,10 +45,17 @@ public:
     // Releases every slab, live blocks or not. It may then be started again.
     void finish();
 
-    // The two fast paths. False means only that the slow path must decide.
+    // The fast paths. False means only that the slow path must decide.
     UMF_INLINE bool try_allocate(size_t size, void*& block) {
         return size - 1 < fine_limit_ &&
                try_allocate_in(fine_classes_[(size - 1) / kFineStep], block);
+    }
+
+    UMF_INLINE bool try_allocate(size_t size, size_t alignment, void*& block) {
+        // A size that is a multiple of the alignment lands in a class that is one too.
+        return alignment - 1 < slab_alignment_.load(std::memory_order_relaxed) &&
+               is_zero_or_power_of_two(alignment) &&
+               try_allocate((size + alignment - 1) & ~(alignment - 1), block);
     }
 
     UMF_INLINE bool try_free(void* pointer) {
@@ -146,6 +155,8 @@ private:
     void release_slabs(SlabList& surplus) override;
 
     size_t fine_limit_ = 0;
+    // The least that any slab has shown.
+    std::atomic<size_t> slab_alignment_{0};
     size_t largest_request_ = 0;
     uint8_t fine_classes_[kFineSizes / kFineStep] = {};
     uint8_t coarse_classes_[32 << kCoarseStepBits] = {};

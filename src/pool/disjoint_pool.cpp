@@ -61,6 +61,7 @@ umf_result_t DisjointPool::configure() {
     return slabs_.start(
         {.classes = {classes_.data(), static_cast<size_t>(last + 1 - classes_.data())},
          .largest_request = largest,
+         .slab_alignment = provider_page_,
          .limit = params_.shared_limit,
          .frugal = true});
 }

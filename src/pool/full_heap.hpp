@@ -42,7 +42,9 @@ protected:
           arena_(provider, spec), slabs_(*this) {}
 
     umf_result_t start() {
-        return slabs_.start({.classes = kClasses, .largest_request = kLargestSmallBlock});
+        return slabs_.start({.classes = kClasses,
+                             .largest_request = kLargestSmallBlock,
+                             .slab_alignment = Arena::kSlabAlignment});
     }
 
     Result<Arena::Allocation> allocate_large(size_t size, size_t alignment) {
