@@ -32,6 +32,10 @@ public:
 
     virtual Result<void*> alloc(size_t size, size_t alignment) = 0;
 
+    // Refuses memory from other code that it can tell is not of its kind, or that it could not
+    // free.
+    virtual umf_result_t check_adoptable(Range /*range*/, bool /*transferred*/) { return kOk; }
+
     // A tracked pool is about to make the allocation a region. A failure has it freed again.
     virtual umf_result_t became_region(void* /*pointer*/) { return kOk; }
 

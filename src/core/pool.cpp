@@ -238,6 +238,14 @@ umf_result_t Pool::control(const ctl::Query& query) {
     return query.forward(ops_.ext_ctl, state_);
 }
 
+umf_result_t Pool::adopt(Range range, bool borrowed) {
+    deferred_.poll(DeferredQueue::kGlance);
+    parking::poll(DeferredQueue::kGlance);
+    UMF_TRY(tracker_.track(range.pointer(), range.size, borrowed));
+    allocation_count_.fetch_add(1, std::memory_order_relaxed);
+    return kOk;
+}
+
 umf_result_t Pool::free_when(void* pointer, Owned<Fence>& work) {
     if (unmodified_) {
         return blocks_->free_when(pointer, work);

@@ -47,6 +47,9 @@ public:
     // For a budget that is full.
     void give_back_unused();
 
+    // Takes in memory that no call of ours allocated, as a region and a live block.
+    umf_result_t adopt(Range range, bool borrowed);
+
     // After a failure the caller still owns the block and the fence.
     umf_result_t free_when(void* pointer, Owned<Fence>& work);
 

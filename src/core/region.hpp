@@ -43,6 +43,8 @@ struct Region : MapEntry, metadata::Object {
     // Guarded by the Tracker's reshape mutex.
     Owned<RegionExports> exports;
     Link<Region> link;
+    // Other code owns the memory, and frees it.
+    bool borrowed = false;
 };
 
 extern UMF_HIDDEN constinit RangeMap region_map;

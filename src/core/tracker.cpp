@@ -107,7 +107,7 @@ void Tracker::for_each_exports(FunctionRef<void(RegionExports&)> visit) {
     }
 }
 
-umf_result_t Tracker::track(void* pointer, size_t size) {
+umf_result_t Tracker::track(void* pointer, size_t size, bool borrowed) {
     if (BuiltinProvider* builtin = upstream_.real().builtin()) {
         UMF_TRY(builtin->became_region(pointer));
     }
@@ -115,6 +115,7 @@ umf_result_t Tracker::track(void* pointer, size_t size) {
     if (region == nullptr) {
         return kOutOfMemory;
     }
+    region->borrowed = borrowed;
     region->properties.describe(&upstream_, pointer, size);
     region->range = {address_of(pointer), std::max<size_t>(size, 1)};
     const umf_result_t result = enter(*region);
@@ -148,6 +149,9 @@ umf_result_t Tracker::give_back(Region& region, size_t size) {
         region_map.remove(region);
         set_live(region, false);
     }
+    if (region.borrowed) {
+        return kOk;
+    }
     void* pointer = region.range.pointer();
     if (exports) {
         exports->revoke();
@@ -160,12 +164,29 @@ umf_result_t Tracker::give_back(Region& region, size_t size) {
     return upstream_.free(pointer, size);
 }
 
+// Borrowed memory can't be parked, since its owner frees it as soon as we let go.
+umf_result_t Tracker::check_not_held(Region& region) {
+    const Lock lock(reshape_mutex_);
+    if (region.exports) {
+        region.exports->revoke();
+        if (region.exports->query() == FenceStatus::Pending) {
+            return fail(kOutOfResources,
+                        "a peer has the borrowed memory at %p open; free it again later",
+                        region.range.pointer());
+        }
+    }
+    return kOk;
+}
+
 umf_result_t Tracker::free(void* pointer, size_t size) {
     Region* region = find(pointer);
     if (region == nullptr || region->properties.base != pointer) {
         UMF_TRY(upstream_.free(pointer, size));
         held_bytes_.fetch_sub(only_counts_ ? size : 0);
         return kOk;
+    }
+    if (region->borrowed) {
+        UMF_TRY(check_not_held(*region));
     }
     const umf_result_t result = give_back(*region, size);
     held_bytes_.fetch_sub(region->properties.size);

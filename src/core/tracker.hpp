@@ -25,6 +25,9 @@ public:
     // The visitor runs under the reshape mutex.
     void for_each_exports(FunctionRef<void(RegionExports&)> visit);
 
+    // Makes memory a region. Unless it is borrowed, the provider frees it with the region.
+    umf_result_t track(void* pointer, size_t size, bool borrowed = false);
+
     // Frees the regions that the pool has left behind.
     umf_result_t free_all();
 
@@ -43,7 +46,7 @@ private:
     umf_result_t free(void* pointer, size_t size);
     umf_result_t split(void* pointer, size_t total, size_t first);
     umf_result_t merge(void* lower, void* upper, size_t total);
-    umf_result_t track(void* pointer, size_t size);
+    umf_result_t check_not_held(Region& region);
     umf_result_t give_back(Region& region, size_t size);
     Result<Region*> find_reshapable(void* pointer);
     Region* take_record();
