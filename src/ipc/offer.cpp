@@ -99,6 +99,11 @@ umf_result_t prepare_to_offer() {
     return kOk;
 }
 
+Result<uint64_t> exporter_nonce() {
+    UMF_TRY(prepare_to_offer());
+    return offers->nonce.load();
+}
+
 umf_result_t Offer::publish(os::Handle::Native handle) {
     withdraw();
     UMF_TRY(prepare_to_offer());

@@ -45,6 +45,9 @@ private:
 // What the first publish does, for a caller that will publish under a lock.
 umf_result_t prepare_to_offer();
 
+// The nonce that this process's routes carry.
+Result<uint64_t> exporter_nonce();
+
 // Gives a descriptor of the very object that was offered. Takes a bounded time.
 Result<os::Handle> fetch(const Route& route);
 

@@ -1,4 +1,5 @@
 // cuMemAlloc and its kin, and their cuIpc handles.
+#include "core/control.h"
 #include "driver.hpp"
 
 #include <cstring>
@@ -121,6 +122,13 @@ CUresult release(CUdeviceptr address, bool as_host_memory) {
 } // namespace test_driver
 
 using namespace test_driver;
+
+// For a test that has rightly left memory behind.
+extern "C" TEST_DRIVER_EXPORT void testDriverFreeDeviceMemory() {
+    const std::lock_guard lock(lasting<std::mutex>());
+    std::erase_if(lasting<Allocations>(),
+                  [](const auto& entry) { return entry.second.kind == Kind::kDevice; });
+}
 
 CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
     return context_entry(__func__, [&] { return allocate(Kind::kDevice, bytesize, dptr); });

@@ -1,0 +1,159 @@
+// umf/providers/provider_cuda.h, umf/ext/cuda.h and umf/ext/cuda_stream_pool.h. A build without
+// CUDA has cuda_absent.cpp instead.
+#include "api/params.hpp"
+#include "pool/cuda_stream_pool.hpp"
+#include "provider/cuda/provider.hpp"
+
+#include <umf/ext/cuda_stream_pool.h>
+
+using namespace umf;
+using cuda::CudaParams;
+using cuda::CudaProvider;
+using cuda::StreamPool;
+
+struct umf_cuda_memory_provider_params_t : CudaParams {};
+
+namespace {
+
+using ParamsHandle = umf_cuda_memory_provider_params_handle_t;
+using PoolHandle = umfx_cuda_stream_pool_handle_t;
+
+umf_result_t default_to_current(CudaParams* params) {
+    UMF_TRY(cuda::load_driver());
+    if (CUcontext context = nullptr; cuda::driver().cuCtxGetCurrent(&context) == CUDA_SUCCESS) {
+        params->place.context = context;
+    }
+    if (CUdevice device = 0; cuda::driver().cuCtxGetDevice(&device) == CUDA_SUCCESS) {
+        params->place.device = device;
+    }
+    return kOk;
+}
+
+StreamPool& stream_pool(PoolHandle handle) {
+    return *static_cast<StreamPool*>(handle);
+}
+
+} // namespace
+
+const umf_memory_provider_ops_t* umfCUDAMemoryProviderOps(void) {
+    return &CudaProvider::kOps;
+}
+
+umf_result_t umfCUDAMemoryProviderParamsCreate(ParamsHandle* params) {
+    return api::create_params(params, default_to_current);
+}
+
+umf_result_t umfCUDAMemoryProviderParamsDestroy(ParamsHandle params) {
+    return api::destroy_params(params);
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetContext(ParamsHandle params, void* context) {
+    return api::set_param(params ? &params->place : nullptr, &CudaProvider::Place::context,
+                          static_cast<CUcontext>(context));
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetDevice(ParamsHandle params, int device) {
+    return api::set_param(params ? &params->place : nullptr, &CudaProvider::Place::device, device);
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetMemoryType(ParamsHandle params,
+                                                      umf_usm_memory_type_t type) {
+    const bool known = api::number_of(type) <= UMF_MEMORY_TYPE_SHARED;
+    return api::set_param(params ? &params->place : nullptr, &CudaProvider::Place::type,
+                          known ? type : UMF_MEMORY_TYPE_UNKNOWN);
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetAllocFlags(ParamsHandle params, unsigned int flags) {
+    return api::set_param(params, &CudaParams::flags, flags);
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetName(ParamsHandle params, const char* name) {
+    return api::set_name(params, name);
+}
+
+umf_result_t umfxCUDAMemoryProviderParamsSetVirtualMemory(ParamsHandle params,
+                                                          size_t address_space) {
+    return api::set_param(params, &CudaParams::address_space, address_space);
+}
+
+umf_result_t umfxCUDAMemoryProviderCreate(int device, umf_memory_provider_handle_t* provider) {
+    if (provider == nullptr) {
+        return fail_null();
+    }
+    api::ensure_initialized();
+    return CudaProvider::create_for_device(device).store(provider);
+}
+
+umf_result_t umfxCUDAMemoryProviderGetMappedBytes(umf_memory_provider_handle_t provider,
+                                                  size_t* bytes, size_t* peak) {
+    if (provider == nullptr) {
+        return fail_null();
+    }
+    auto found = CudaProvider::behind(*Provider::from(provider));
+    return found ? (*found)->mapped_bytes(bytes, peak) : found.code();
+}
+
+umf_result_t umfxCUDAFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr, CUevent event,
+                                    void (*done)(void*), void* data) {
+    if (pool == nullptr || event == nullptr) {
+        return fail_null();
+    }
+    UMF_TRY(cuda::load_extended_driver());
+    Owned<Fence> fence;
+    UMF_TRY(make<cuda::EventFence>(event, done, data).store(&fence));
+    const umf_result_t result = Pool::from(pool)->free_when(ptr, fence);
+    if (result != kOk) {
+        static_cast<cuda::EventFence&>(*fence).leave_to_client();
+    }
+    return result;
+}
+
+umf_result_t umfxCUDAFreeAfterStream(umf_memory_pool_handle_t pool, void* ptr, CUstream stream) {
+    if (pool == nullptr) {
+        return fail_null();
+    }
+    UMF_TRY(cuda::load_extended_driver());
+    Owned<Fence> fence;
+    UMF_TRY(make<cuda::StreamFence>().store(&fence));
+    UMF_TRY(static_cast<cuda::StreamFence&>(*fence).add(stream));
+    return Pool::from(pool)->free_when(ptr, fence);
+}
+
+umf_result_t umfxCUDAStreamPoolCreate(umf_memory_provider_handle_t provider, PoolHandle* pool) {
+    if (provider == nullptr || pool == nullptr) {
+        return fail_null();
+    }
+    api::ensure_initialized();
+    auto made = StreamPool::create(*Provider::from(provider));
+    UMF_TRY(made);
+    *pool = made->release();
+    return kOk;
+}
+
+umf_result_t umfxCUDAStreamPoolDestroy(PoolHandle pool) {
+    if (pool == nullptr) {
+        return fail_null();
+    }
+    UMF_TRY(api::check_initialized());
+    return stream_pool(pool).destroy();
+}
+
+umf_result_t umfxCUDAStreamPoolMalloc(PoolHandle pool, size_t size, CUstream stream, void** ptr) {
+    return pool && ptr ? stream_pool(pool).allocate(size, stream, ptr) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolFree(PoolHandle pool, void* ptr, CUstream stream) {
+    return pool ? stream_pool(pool).free(ptr, stream) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolFreeAfterStreams(PoolHandle pool, void* ptr, const CUstream* streams,
+                                                size_t count) {
+    if (pool == nullptr || (streams == nullptr && count != 0)) {
+        return fail_null();
+    }
+    return stream_pool(pool).free(ptr, std::span(streams, count));
+}
+
+umf_result_t umfxCUDAStreamPoolTrim(PoolHandle pool) {
+    return pool ? stream_pool(pool).trim() : fail_null();
+}

@@ -1,0 +1,93 @@
+// What the CUDA functions do in a build without CUDA.
+#include "utils/result.hpp"
+
+#include <umf/ext/cuda_stream_pool.h>
+
+namespace {
+
+using ParamsHandle = umf_cuda_memory_provider_params_handle_t;
+using PoolHandle = umfx_cuda_stream_pool_handle_t;
+
+umf_result_t absent(const char* function = UMF_CALLER_NAME) {
+    return umf::fail({umf::kNotSupported, function},
+                     "this build has no CUDA provider; build it where cuda.h is installed");
+}
+
+} // namespace
+
+const umf_memory_provider_ops_t* umfCUDAMemoryProviderOps(void) {
+    return nullptr;
+}
+
+umf_result_t umfCUDAMemoryProviderParamsCreate(ParamsHandle*) {
+    return absent();
+}
+
+umf_result_t umfCUDAMemoryProviderParamsDestroy(ParamsHandle) {
+    return absent();
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetContext(ParamsHandle, void*) {
+    return absent();
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetDevice(ParamsHandle, int) {
+    return absent();
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetMemoryType(ParamsHandle, umf_usm_memory_type_t) {
+    return absent();
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetAllocFlags(ParamsHandle, unsigned int) {
+    return absent();
+}
+
+umf_result_t umfCUDAMemoryProviderParamsSetName(ParamsHandle, const char*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAMemoryProviderParamsSetVirtualMemory(ParamsHandle, size_t) {
+    return absent();
+}
+
+umf_result_t umfxCUDAMemoryProviderCreate(int, umf_memory_provider_handle_t*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAMemoryProviderGetMappedBytes(umf_memory_provider_handle_t, size_t*, size_t*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAFreeAfterEvent(umf_memory_pool_handle_t, void*, CUevent_st*, void (*)(void*),
+                                    void*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAFreeAfterStream(umf_memory_pool_handle_t, void*, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolCreate(umf_memory_provider_handle_t, PoolHandle*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolDestroy(PoolHandle) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolMalloc(PoolHandle, size_t, CUstream_st*, void**) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolFree(PoolHandle, void*, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolFreeAfterStreams(PoolHandle, void*, CUstream_st* const*, size_t) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolTrim(PoolHandle) {
+    return absent();
+}

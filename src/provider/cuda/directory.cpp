@@ -1,0 +1,186 @@
+#include "provider/cuda/directory.hpp"
+
+#include "utils/hash.hpp"
+#include "utils/os/shared_object.hpp"
+
+namespace umf::cuda {
+namespace {
+
+// Part of the handle format. It stands at the index of a chunk's first page; others are zero.
+struct Entry {
+    ipc::Route route;
+    uint64_t pages = 0;
+};
+
+uint64_t digest_with(uint64_t digest, const Entry& entry) {
+    return mix(digest) ^ checksum(&entry, sizeof entry);
+}
+
+umf_result_t fail_withdrawn() {
+    return fail(kInvalidArgument, "the exporter no longer offers the handle's GPU memory");
+}
+
+// Copies the entries out, since the exporter may change them at any time.
+umf_result_t read_entries(std::span<const Entry> directory, const SharedSpan& span,
+                          Vector<Entry>& entries) {
+    entries.clear();
+    uint64_t digest = 0;
+    for (uint64_t page = span.first_page; entries.size() < span.chunk_count;) {
+        if (page >= directory.size()) {
+            return fail_withdrawn();
+        }
+        UMF_TRY(entries.push_back(directory[page]));
+        const Entry& entry = entries.back();
+        if (entry.pages == 0 || entry.pages > directory.size() - page) {
+            return fail_withdrawn();
+        }
+        digest = digest_with(digest, entry);
+        page += entry.pages;
+    }
+    return digest == span.digest && !entries.empty() ? kOk : fail_withdrawn();
+}
+
+} // namespace
+
+// The entry is cleared before the descriptor is closed, which ImportedSpan::open relies on.
+class Directory::Listing final : public Chunk::Attachment {
+public:
+    explicit Listing(Entry& place) : place_(place) {}
+    ~Listing() override { place_ = {}; }
+
+    static Listing* of(const Chunk& chunk) { return static_cast<Listing*>(chunk.attachment.get()); }
+
+    umf_result_t publish(const Chunk& chunk, size_t page_size) {
+        UMF_TRY(chunk.export_handle().store(&descriptor_));
+        UMF_TRY(offer_.publish(descriptor_.native()));
+        entry = {offer_.route(), chunk.range.size / page_size};
+        place_ = entry;
+        return kOk;
+    }
+
+    Entry entry;
+    size_t spans = 0;
+
+private:
+    Entry& place_;
+    os::Handle descriptor_;
+    ipc::Offer offer_;
+};
+
+Result<Owned<Directory>> Directory::create(VirtualMemory& memory) {
+    auto made = make<Directory>(memory);
+    UMF_TRY(made);
+    Directory& directory = **made;
+    const size_t size =
+        round_up(memory.range().size / memory.page_size() * sizeof(Entry), os::page_size());
+    UMF_TRY(os::create_fixed_object("umf-cuda-directory", size).store(&directory.object_));
+    UMF_TRY(os::Mapping::of(directory.object_, {.size = size}).store(&directory.entries_));
+    UMF_TRY(directory.offer_.publish(directory.object_.native()));
+    return made;
+}
+
+umf_result_t Directory::list(Chunk& chunk) {
+    if (!chunk.attachment) {
+        const size_t page = (chunk.range.base - memory_.range().base) / memory_.page_size();
+        auto listing = make<Listing>(static_cast<Entry*>(entries_.address())[page]);
+        UMF_TRY(listing);
+        UMF_TRY((*listing)->publish(chunk, memory_.page_size()));
+        chunk.attachment = std::move(*listing);
+    }
+    ++Listing::of(chunk)->spans;
+    return kOk;
+}
+
+void Directory::unlist(Chunk* first, size_t count) {
+    for (Chunk* chunk = first; count-- != 0; chunk = AddressTree<Chunk>::next(*chunk)) {
+        if (--Listing::of(*chunk)->spans == 0) {
+            chunk->attachment.reset();
+        }
+    }
+}
+
+Result<SharedSpan> Directory::offer(Range range, uint64_t& offset) {
+    if (!memory_.is_allocated(range)) {
+        return fail(kInvalidArgument, "the %zu bytes at %p lie in no one allocation", range.size,
+                    range.pointer());
+    }
+    Chunk* first = memory_.first_chunk_from(range.base);
+    SharedSpan span{offer_.route(), memory_.page_size(),
+                    (first->range.base - memory_.range().base) / memory_.page_size()};
+    for (Chunk* chunk = first; chunk != nullptr && chunk->range.base < range.end();
+         chunk = AddressTree<Chunk>::next(*chunk)) {
+        if (const umf_result_t listed = list(*chunk); listed != kOk) {
+            unlist(first, span.chunk_count);
+            return listed;
+        }
+        ++span.chunk_count;
+        span.digest = digest_with(span.digest, Listing::of(*chunk)->entry);
+    }
+    offset = range.base - first->range.base;
+    return span;
+}
+
+umf_result_t Directory::withdraw(const SharedSpan& span) {
+    if (span.directory.secret != offer_.route().secret) {
+        return fail(kInvalidArgument, "the handle is from another provider");
+    }
+    Chunk* first =
+        memory_.first_chunk_from(memory_.range().base + span.first_page * span.page_size);
+    uint64_t digest = 0;
+    size_t count = 0;
+    for (Chunk* chunk = first; chunk != nullptr && chunk->attachment && count < span.chunk_count;
+         chunk = AddressTree<Chunk>::next(*chunk), ++count) {
+        digest = digest_with(digest, Listing::of(*chunk)->entry);
+    }
+    if (digest == span.digest) {
+        unlist(first, count);
+    }
+    return kOk;
+}
+
+Result<Owned<ImportedSpan>> ImportedSpan::open(const SharedSpan& span, CUdevice device) {
+    auto object = ipc::fetch(span.directory);
+    UMF_TRY(object);
+    auto size = os::object_size(*object);
+    UMF_TRY(size);
+    auto view = os::Mapping::of(*object, {.size = *size, .protection = UMF_PROTECTION_READ});
+    UMF_TRY(view);
+    const std::span directory(static_cast<const Entry*>(view->address()), *size / sizeof(Entry));
+    Vector<Entry> entries;
+    UMF_TRY(read_entries(directory, span, entries));
+
+    auto made = make<ImportedSpan>();
+    UMF_TRY(made);
+    ImportedSpan& imported = **made;
+    size_t pages = 0;
+    for (const Entry& entry : entries) {
+        pages += entry.pages;
+    }
+    UMF_TRY(imported.reservation_.reserve(pages * span.page_size, span.page_size));
+    uintptr_t address = imported.range().base;
+    for (const Entry& entry : entries) {
+        const Range range{address, entry.pages * span.page_size};
+        auto descriptor = ipc::fetch(entry.route);
+        UMF_TRY(descriptor);
+        auto chunk = Chunk::import(range, device, *descriptor);
+        UMF_TRY(chunk);
+        UMF_TRY(imported.chunks_.push_back(std::move(*chunk)));
+        address = range.end();
+    }
+    // The driver's descriptors all look alike, so a reused number passes the check in `fetch`.
+    // Entries that are still listed show that none was closed meanwhile.
+    UMF_TRY(read_entries(directory, span, entries));
+    return made;
+}
+
+umf_result_t ImportedSpan::close() {
+    umf_result_t result = kOk;
+    for (const Owned<Chunk>& chunk : chunks_) {
+        keep_first_failure(result, chunk->release());
+    }
+    chunks_.clear();
+    keep_first_failure(result, reservation_.release());
+    return result;
+}
+
+} // namespace umf::cuda

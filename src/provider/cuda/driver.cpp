@@ -1,0 +1,108 @@
+#include "provider/cuda/driver.hpp"
+
+#include "utils/os/platform.hpp"
+#include "utils/thread_state.hpp"
+
+namespace umf::cuda {
+namespace {
+
+constexpr auto kErrorSlot = static_cast<size_t>(ProviderKind::Cuda);
+
+Text<255> describe(CUresult result) {
+    const char* name = nullptr;
+    const char* meaning = nullptr;
+    driver().cuGetErrorName(result, &name);
+    driver().cuGetErrorString(result, &meaning);
+    Text<255> text;
+    text.append("%s - %s", name != nullptr ? name : "an unknown CUresult",
+                meaning != nullptr ? meaning : "no description");
+    return text;
+}
+
+umf_result_t code_for(CUresult result) {
+    switch (result) {
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return kOutOfMemory;
+    case CUDA_ERROR_INVALID_VALUE:
+    case CUDA_ERROR_INVALID_HANDLE:
+        return kInvalidArgument;
+    case CUDA_ERROR_DEINITIALIZED:
+        return kOutOfResources;
+    default:
+        return kProviderSpecific;
+    }
+}
+
+} // namespace
+
+constinit GpuDriver<Driver> library;
+
+const char* Driver::library_name() {
+    return os::kIsWindows ? "nvcuda.dll" : "libcuda.so.1";
+}
+
+#define UMF_CUDA_QUOTE(name) #name
+#define UMF_CUDA_REQUIRE(name) entry_points.require(UMF_CUDA_QUOTE(name), name);
+#define UMF_CUDA_PREFER(name) prefer(UMF_CUDA_QUOTE(name), name);
+
+void Driver::bind(EntryPoints& entry_points) {
+    const auto prefer = [&](const char* name, auto& pointer) {
+        entry_points.optional(name, pointer);
+        missing = pointer == nullptr ? name : missing;
+    };
+    UMF_CUDA_BASIC_CALLS(UMF_CUDA_REQUIRE)
+    UMF_CUDA_EXTENDED_CALLS(UMF_CUDA_PREFER)
+}
+
+umf_result_t load_driver() {
+    return library.get().code();
+}
+
+umf_result_t load_extended_driver() {
+    UMF_TRY(load_driver());
+    if (driver().missing != nullptr) {
+        return fail(kMissingDependency,
+                    "the CUDA driver lacks %s; install one for CUDA 12 or later", driver().missing);
+    }
+    return kOk;
+}
+
+umf_result_t fail_driver(CUresult result, const char* call) {
+    if (ThreadState* thread = this_thread()) {
+        thread->native_errors[kErrorSlot].code = result;
+    }
+    return fail(code_for(result), "%s failed: %s", call, describe(result).c_str());
+}
+
+umf_result_t fail_capturing() {
+    return fail(kNotSupported, "the stream is being captured into a graph, whose launches the "
+                               "pool can't follow; allocate before the capture, and free after the "
+                               "graph's last launch");
+}
+
+umf_result_t last_native_error(const char** message, int32_t* code) {
+    ThreadState* thread = this_thread();
+    if (thread == nullptr) {
+        return kOutOfMemory;
+    }
+    *code = thread->native_errors[kErrorSlot].code;
+    thread->native_text = describe(static_cast<CUresult>(*code));
+    *message = thread->native_text.c_str();
+    return kOk;
+}
+
+umf_result_t synchronize(CUcontext context) {
+    ContextScope scope;
+    UMF_TRY(scope.enter(context));
+    return check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
+CUmemAllocationProp device_memory(CUdevice device) {
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    properties.location.id = device;
+    return properties;
+}
+
+} // namespace umf::cuda

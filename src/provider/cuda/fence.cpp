@@ -1,0 +1,103 @@
+#include "provider/cuda/fence.hpp"
+
+namespace umf::cuda {
+namespace {
+
+FenceStatus status_from(CUresult result) {
+    switch (result) {
+    case CUDA_SUCCESS:
+        return FenceStatus::Complete;
+    // After any of these, nothing runs in the context any more.
+    case CUDA_ERROR_DEINITIALIZED:
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    // A forked child gets this, and none of its parent's work is its own.
+    case CUDA_ERROR_NOT_INITIALIZED:
+        fail_driver(result, "the work before an event");
+        return FenceStatus::Failed;
+    default:
+        return FenceStatus::Pending;
+    }
+}
+
+FenceStatus ask(CUresult (*call)(CUevent), CUevent event) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUresult result = driver().cuThreadExchangeStreamCaptureMode(&mode);
+    if (result == CUDA_SUCCESS) {
+        result = call(event);
+        report_cleanup(UMF_CUDA_CALL(cuThreadExchangeStreamCaptureMode, &mode));
+    }
+    return status_from(result);
+}
+
+} // namespace
+
+FenceStatus query_event(CUevent event) {
+    return ask(driver().cuEventQuery, event);
+}
+
+Result<Event> Event::create() {
+    CUevent made = nullptr;
+    UMF_TRY(UMF_CUDA_CALL(cuEventCreate, &made, CU_EVENT_DISABLE_TIMING));
+    Event event;
+    event.event_ = made;
+    return event;
+}
+
+Event::~Event() {
+    if (event_ != nullptr) {
+        report_cleanup(UMF_CUDA_CALL(cuEventDestroy, event_));
+    }
+}
+
+EventFence::~EventFence() {
+    if (done_ != nullptr) {
+        done_(data_);
+    }
+}
+
+FenceStatus EventFence::wait() {
+    return ask(driver().cuEventSynchronize, event_);
+}
+
+umf_result_t StreamFence::add(CUstream stream) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    UMF_TRY(UMF_CUDA_CALL(cuStreamIsCapturing, stream, &capture));
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+        return fail_capturing();
+    }
+    CUcontext context = nullptr;
+    ContextScope scope;
+    UMF_TRY(UMF_CUDA_CALL(cuStreamGetCtx, stream, &context));
+    UMF_TRY(scope.enter(context));
+    auto event = Event::create();
+    UMF_TRY(event);
+    UMF_TRY(UMF_CUDA_CALL(cuEventRecord, event->get(), stream));
+    return pending_.push_back(std::move(*event));
+}
+
+FenceStatus StreamFence::advance(bool wait) {
+    for (; !pending_.empty(); pending_.pop_back()) {
+        const FenceStatus status =
+            ask(wait ? driver().cuEventSynchronize : driver().cuEventQuery, pending_.back().get());
+        if (status == FenceStatus::Pending) {
+            return status;
+        }
+        failed_ = failed_ || status == FenceStatus::Failed;
+    }
+    return failed_ ? FenceStatus::Failed : FenceStatus::Complete;
+}
+
+} // namespace umf::cuda

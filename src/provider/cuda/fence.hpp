@@ -1,0 +1,63 @@
+// CUDA events as fences for the deferred release.
+#pragma once
+
+#include "core/deferred.hpp"
+#include "provider/cuda/driver.hpp"
+#include "utils/vector.hpp"
+
+namespace umf::cuda {
+
+// Safe while some stream is being captured, which a bare query would spoil.
+FenceStatus query_event(CUevent event);
+
+// Owns an event with no timing, made in the current context.
+class Event {
+public:
+    static Result<Event> create();
+
+    Event() = default;
+    Event(Event&& other) noexcept : event_(std::exchange(other.event_, nullptr)) {}
+    Event& operator=(Event&& other) noexcept {
+        std::swap(event_, other.event_);
+        return *this;
+    }
+    ~Event();
+
+    CUevent get() const { return event_; }
+
+private:
+    CUevent event_ = nullptr;
+};
+
+// Ends with an event that stays the client's.
+class EventFence final : public Fence {
+public:
+    // `done` tells the client that its event is no longer needed.
+    EventFence(CUevent event, void (*done)(void*), void* data)
+        : event_(event), done_(done), data_(data) {}
+    ~EventFence() override;
+    FenceStatus query() override { return query_event(event_); }
+    FenceStatus wait() override;
+    void leave_to_client() { done_ = nullptr; }
+
+private:
+    CUevent event_;
+    void (*done_)(void*);
+    void* data_;
+};
+
+// Ends when each of some streams has done the work that it had when it was added.
+class StreamFence final : public Fence {
+public:
+    umf_result_t add(CUstream stream);
+    FenceStatus query() override { return advance(false); }
+    FenceStatus wait() override { return advance(true); }
+
+private:
+    FenceStatus advance(bool wait);
+
+    Vector<Event> pending_;
+    bool failed_ = false;
+};
+
+} // namespace umf::cuda

@@ -1,0 +1,84 @@
+#pragma once
+
+#include "core/provider.hpp"
+#include "provider/address_table.hpp"
+#include "provider/cuda/directory.hpp"
+#include "provider/gpu_provider.hpp"
+
+#include <optional>
+
+namespace umf::cuda {
+
+struct CudaParams : Params<CudaParams> {
+    static constexpr const char* kDefaultName = "CUDA";
+
+    GpuPlace<CUcontext, CUdevice> place{.device = -1};
+    unsigned flags = 0;
+    // Set in virtual-memory mode, where 0 asks for the default.
+    std::optional<size_t> address_space;
+};
+
+class CudaProvider final : public GpuProvider<CUcontext, CUdevice> {
+public:
+    using Parameters = CudaParams;
+
+    static const umf_memory_provider_ops_t kOps;
+
+    static Result<Owned<CudaProvider>> create(const CudaParams& params);
+    // In virtual-memory mode, with a reference of its own to the device's primary context.
+    static Result<Provider*> create_for_device(int ordinal);
+    static Result<CudaProvider*> behind(const Provider& provider);
+
+    explicit CudaProvider(const CudaParams& params)
+        : GpuProvider(params.place), flags_(params.flags) {}
+    umf_result_t finalize() override;
+
+    Result<void*> alloc(size_t size, size_t alignment) override;
+    Result<size_t> free(void* pointer, size_t size) override;
+    umf_result_t split(void* pointer, size_t total, size_t first) override;
+    umf_result_t merge(void* lower, void* upper, size_t total) override;
+    umf_result_t check_adoptable(Range range, bool transferred) override;
+    umf_result_t last_native_error(const char** message, int32_t* code) override;
+    Result<size_t> min_page_size(const void* /*pointer*/) override { return page_; }
+    Result<size_t> recommended_page_size(size_t size) override;
+    umf_result_t mapped_bytes(size_t* bytes, size_t* peak);
+
+    // These are in sharing.cpp.
+    Result<size_t> ipc_blob_size() override;
+    umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) override;
+    umf_result_t put_ipc_blob(void* blob) override;
+    Result<void*> open_ipc_blob(void* blob) override;
+    umf_result_t close_ipc_mapping(void* pointer, size_t size) override;
+    size_t export_granule() const override { return virtual_ ? page_ : 0; }
+
+private:
+    // With neither member set, this process has opened its own memory where it lies.
+    struct Import {
+        CUdeviceptr by_cu_ipc = 0;
+        Owned<ImportedSpan> span;
+    };
+
+    using Sizes = AddressTable<size_t>;
+
+    Result<size_t> granularity(CUmemAllocationGranularity_flags which) const;
+    Result<void*> alloc_in_driver(size_t size, size_t alignment);
+    umf_result_t free_in_driver(void* pointer);
+    Result<size_t> free_virtual(void* pointer, size_t size);
+    bool is_virtual(const void* pointer);
+    umf_result_t close_import(Import& import);
+
+    const unsigned flags_;
+    size_t page_ = 0;
+    bool holds_primary_context_ = false;
+
+    // Guards the rest. It is never held while waiting for the device or a peer.
+    Mutex mutex_;
+    // As they were asked for.
+    Sizes sizes_;
+    AddressTable<Import> imports_;
+    // The chunks' listings point into the directory, so it is destroyed after them.
+    Owned<Directory> directory_;
+    Owned<VirtualMemory> virtual_;
+};
+
+} // namespace umf::cuda

@@ -1,0 +1,31 @@
+if(NOT UMF_CUDA_INCLUDE_DIR)
+    umf_add_run(cuda_test COMMAND ${Python3_EXECUTABLE} -c
+        "print('skipped: this build has no CUDA provider'), exit(77)")
+    return()
+endif()
+
+umf_add_test(cuda_test
+    SOURCES cuda_rig.cpp provider_test.cpp stream_pool_test.cpp suites_test.cpp
+        virtual_memory_test.cpp ../gpu/gpu_adoption_test.cpp ../gpu/gpu_failure_test.cpp
+    LIBRARIES umf_gpu_suite umf_pool_suite umf_ipc_suite umf_test_support umf_cuda_driver
+    ARGS --gtest_filter=-*IpcSuite* ${UMF_CUDA_TEST_OPTIONS})
+
+# Each peer process takes most of a second to start on a real GPU, so the suite runs in parts.
+foreach(memory CudaDevice CudaVirtual)
+    foreach(pool Disjoint Scalable Proxy)
+        if(NOT "${pool}_${memory}" STREQUAL Proxy_CudaVirtual)
+            umf_add_run(cuda_ipc_${pool}_${memory}
+                COMMAND cuda_test --gtest_filter=*IpcSuite*/${pool}_${memory}
+                TIMEOUT 300 ${UMF_CUDA_TEST_OPTIONS})
+        endif()
+    endforeach()
+endforeach()
+
+if(TARGET umf_torch)
+    target_sources(cuda_test PRIVATE torch_plug_in_test.cpp)
+    target_link_libraries(cuda_test PRIVATE umf_torch)
+    if(UMF_TEST_ON_GPU)
+        umf_add_run(cuda_torch_test COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/torch_test.py
+            $<TARGET_FILE:umf_torch> LABELS gpu)
+    endif()
+endif()

@@ -1,0 +1,60 @@
+// libumf_torch.so, called as PyTorch calls it. torch_test.py tests it under PyTorch itself.
+#include "cuda/cuda_rig.hpp"
+#include "support/process.hpp"
+
+extern "C" {
+void* umf_torch_malloc(size_t size, int device, CUstream stream);
+void umf_torch_free(void* block, size_t size, int device, CUstream stream);
+size_t umf_torch_peak_reserved(int device);
+}
+
+namespace umf::test {
+namespace {
+
+std::string failure_of(size_t size, int device, CUstream stream) {
+    try {
+        umf_torch_malloc(size, device, stream);
+    } catch (const std::runtime_error& error) {
+        return error.what();
+    }
+    return "";
+}
+
+void exercise_plug_in() {
+    const Stream stream;
+    EXPECT_EQ(umf_torch_peak_reserved(0), 0U);
+    EXPECT_EQ(umf_torch_malloc(0, 0, stream), nullptr);
+    umf_torch_free(nullptr, 0, 0, stream);
+    void* block = umf_torch_malloc(5 * kMiB, 0, stream);
+    EXPECT_GE(umf_torch_peak_reserved(0), 5 * kMiB);
+    EXPECT_TRUE(failure_of(size_t{1} << 45, 0, stream).starts_with("CUDA out of memory"));
+    EXPECT_NE(failure_of(64, 1000, nullptr).find("device"), std::string::npos);
+
+    const Current current;
+    CUgraph graph = nullptr;
+    EXPECT_CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    umf_torch_free(block, 5 * kMiB, 0, stream);
+    EXPECT_NE(failure_of(64, 0, stream).find("captured"), std::string::npos);
+    EXPECT_EQ(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    EXPECT_EQ(umf_torch_malloc(5 * kMiB, 0, stream), block) << "the free was lost";
+}
+
+using TorchPlugIn = GpuTest;
+
+// The plug-in keeps its pools for the life of the process, which therefore ends before the audit.
+TEST_F(TorchPlugIn, AllocatesRefusesClearlyAndLosesNoFree) {
+    if (role() == "plug-in") {
+        exercise_plug_in();
+        std::fflush(nullptr);
+        std::_Exit(HasFailure() ? 1 : 0);
+    }
+    const auto process = start_current_test("plug-in");
+    ASSERT_NE(process, nullptr);
+    while (const auto line = process->channel().read_line()) {
+        std::puts(line->c_str());
+    }
+    EXPECT_EQ(process->wait(), 0);
+}
+
+} // namespace
+} // namespace umf::test

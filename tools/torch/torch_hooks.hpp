@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+struct CUstream_st;
+
+namespace umf::torch {
+
+using RecordStream = std::function<void(void*, CUstream_st*)>;
+using EmptyCache = std::function<void()>;
+
+// Has PyTorch pass on Tensor.record_stream() and torch.cuda.empty_cache(), which it otherwise
+// drops in silence for a plug-in. Throws if PyTorch is in the process but lacks the means.
+void install_hooks(RecordStream record_stream, EmptyCache empty_cache);
+
+} // namespace umf::torch
