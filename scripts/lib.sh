@@ -31,6 +31,18 @@ build_preset() {
         --target "${@:-all}"
 }
 
+# build_for_gpu COMPONENT TARGET...: builds in build/gpu, for the real CUDA driver. A machine with a
+# GPU often has no network, so scripts/setup runs only if the build can't do without it.
+build_for_gpu() {
+    local component=$1
+    shift
+    nvidia-smi -L 2>/dev/null | grep '^GPU' || die "needs an NVIDIA GPU; nvidia-smi lists none"
+    if ! { cmake --preset gpu && cmake --build build/gpu --target "$@" -- -n; } >/dev/null 2>&1; then
+        scripts/setup "$component"
+    fi
+    build_preset gpu "$@"
+}
+
 # run_ctest PRESET [CTEST_ARGUMENT...]: runs the tests of build/PRESET. A GoogleTest program is one
 # test to CTest, so the cases that skipped inside programs are listed afterwards.
 run_ctest() {
