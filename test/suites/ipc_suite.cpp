@@ -109,6 +109,8 @@ TEST_P(IpcSuite, AMappingBelongsToNoPoolAndCountsItsOpens) {
     EXPECT_TRUE(memory().holds(seen, 4096, 1));
     EXPECT_OK(umfCloseIPCHandle(seen));
     EXPECT_EQ(umfCloseIPCHandle(seen), kArg);
+    // Some drivers' idle mappings would keep the producer from freeing its memory.
+    EXPECT_OK(umfxIPCTrim());
 }
 
 TEST_P(IpcSuite, OnlyLiveBlocksAreExported) {
@@ -297,6 +299,7 @@ TEST_P(IpcSuite, EverySingleByteChangeOfAHandleIsRefused) {
         }
         EXPECT_EQ(try_open(pool_, block.handle), kOk);
     }
+    EXPECT_OK(umfxIPCTrim());
 }
 
 TEST_P(IpcSuite, OpensWithoutAPool) {
