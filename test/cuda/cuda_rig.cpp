@@ -150,7 +150,11 @@ public:
 
     void expect_thread_state_kept() override {
         CUcontext current = nullptr;
-        EXPECT_CU(cuCtxGetCurrent(&current));
+        if (void* peek = find_symbol(kDriverName, "testDriverCurrentContext")) {
+            current = reinterpret_cast<CUcontext (*)()>(peek)();
+        } else {
+            EXPECT_CU(cuCtxGetCurrent(&current));
+        }
         EXPECT_EQ(current, nullptr);
     }
 };

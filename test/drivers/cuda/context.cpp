@@ -1,4 +1,5 @@
 // Devices, contexts and error texts.
+#include "core/control.h"
 #include "driver.hpp"
 
 #include <array>
@@ -69,6 +70,11 @@ size_t& Charge::used(CUdevice device) {
 } // namespace test_driver
 
 using namespace test_driver;
+
+// Unlike cuCtxGetCurrent it is not counted, so a planned failure can't strike it.
+extern "C" TEST_DRIVER_EXPORT CUcontext testDriverCurrentContext() {
+    return current;
+}
 
 CUresult cuInit(unsigned int /*flags*/) {
     const int planned = enter(__func__);
