@@ -19,25 +19,42 @@ void run_on_native_thread(std::function<void()> work) {
     CloseHandle(thread);
 }
 
-// The pool keeps no empty slab, so only a thread's cache can keep one from the provider.
+// A slab has two blocks. While a thread's cache has either, two more need a second slab.
 class ThreadEnd : public testing::Test {
 protected:
-    void fill_cache() {
-        EXPECT_OK(umfPoolFree(pool_.get(), umfPoolMalloc(pool_.get(), 64)));
-        EXPECT_GT(recorder_.live_bytes(), 0U);
+    static constexpr size_t kSlab = 4 * kKiB;
+
+    void* allocate() { return umfPoolMalloc(pool_.get(), kSlab / 2); }
+    void fill_cache() { EXPECT_OK(umfFree(allocate())); }
+
+    bool first_slab_is_free() {
+        const std::array blocks = {allocate(), allocate()};
+        const bool is_free = recorder_.live_bytes() == kSlab;
+        for (void* block : blocks) {
+            EXPECT_OK(umfFree(block));
+        }
+        return is_free;
     }
 
     RecordingProvider recorder_;
     Provider provider_ = recorder_.create();
-    Pool pool_ = make_disjoint_pool(provider_.get(), {.capacity = 0});
+    Pool pool_ = make_disjoint_pool(provider_.get(), {.slab_min_size = kSlab});
 };
 
 TEST_F(ThreadEnd, EmptiesTheCache) {
     run_on_native_thread([&] { fill_cache(); });
-    EXPECT_EQ(recorder_.live_bytes(), 0U);
+    EXPECT_TRUE(first_slab_is_free());
 }
 
-TEST_F(ThreadEnd, EmptiesTheCacheOfAThreadOfFibersAndAFibersEndDoesNot) {
+TEST_F(ThreadEnd, EmptiesTheCacheOfAThreadOfFibers) {
+    run_on_native_thread([&] {
+        ConvertThreadToFiber(nullptr);
+        fill_cache();
+    });
+    EXPECT_TRUE(first_slab_is_free());
+}
+
+TEST_F(ThreadEnd, IsNotTheEndOfAFiber) {
     run_on_native_thread([&] {
         void* home = ConvertThreadToFiber(nullptr);
         std::function<void()> work = [&] {
@@ -48,9 +65,8 @@ TEST_F(ThreadEnd, EmptiesTheCacheOfAThreadOfFibersAndAFibersEndDoesNot) {
             0, [](void* function) { (*static_cast<std::function<void()>*>(function))(); }, &work);
         SwitchToFiber(fiber);
         DeleteFiber(fiber);
-        EXPECT_GT(recorder_.live_bytes(), 0U);
+        run_on_native_thread([&] { EXPECT_FALSE(first_slab_is_free()); });
     });
-    EXPECT_EQ(recorder_.live_bytes(), 0U);
 }
 
 TEST_F(ThreadEnd, ByTerminateThreadLeavesTheCacheToATrim) {
@@ -61,18 +77,6 @@ TEST_F(ThreadEnd, ByTerminateThreadLeavesTheCacheToATrim) {
     EXPECT_OK(umfPoolTrimMemory(pool_.get(), 0));
     EXPECT_EQ(recorder_.live_bytes(), 0U);
 }
-
-// As a DLL's exit handlers do, this runs after ExitProcess has killed the other threads.
-void (*after_threads_are_killed)() = nullptr;
-
-void NTAPI on_loader_event(void* /*module*/, DWORD reason, void* /*reserved*/) {
-    if (reason == DLL_PROCESS_DETACH && after_threads_are_killed != nullptr) {
-        after_threads_are_killed();
-    }
-}
-
-#ifdef __GNUC__
-__attribute__((section(".CRT$XLT"), used)) const PIMAGE_TLS_CALLBACK kCallback = on_loader_event;
 
 void allocate_and_free() {
     static umf_memory_provider_handle_t provider = make_os_provider().release();
@@ -94,7 +98,8 @@ TEST(ProcessEnd, DoesNotHangOnALockOfAKilledThread) {
             std::thread(allocate_and_free).detach();
             ASSERT_TRUE(eventually([] { return holds_lock.load(); }));
         }
-        after_threads_are_killed = allocate_and_free;
+        // Like a DLL's exit handler, this runs after ExitProcess has killed the other threads.
+        FlsSetValue(FlsAlloc([](void*) { allocate_and_free(); }), &holds_lock);
         ExitProcess(0);
     }
     const auto child = start_current_test("exiting", {.capture_errors = true});
@@ -105,7 +110,6 @@ TEST(ProcessEnd, DoesNotHangOnALockOfAKilledThread) {
     EXPECT_NE(child->wait(std::chrono::seconds(10)), Process::kKilled);
     EXPECT_NE(output.find("join threads before exiting"), std::string::npos) << output;
 }
-#endif
 
 } // namespace
 } // namespace umf::test

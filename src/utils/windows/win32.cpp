@@ -72,4 +72,12 @@ Result<Handle> open_path(const char* path, DWORD access, DWORD disposition) {
         kInvalidArgument, "open ", path);
 }
 
+bool is_file(Handle::Native handle) {
+    // Wine gives a section the type of a file too.
+    BY_HANDLE_FILE_INFORMATION file;
+    return GetFileType(win32(handle)) == FILE_TYPE_DISK &&
+           (GetFileInformationByHandle(win32(handle), &file) ||
+            GetLastError() != ERROR_INVALID_HANDLE);
+}
+
 } // namespace umf::os

@@ -52,8 +52,6 @@ Result<Handle> open_path(const char* path, DWORD access, DWORD disposition);
 // The DLL or program that this code is part of. From the first call on, it can't be unloaded.
 HMODULE own_module();
 
-inline bool is_file(Handle::Native handle) {
-    return GetFileType(win32(handle)) == FILE_TYPE_DISK;
-}
+bool is_file(Handle::Native handle);
 
 } // namespace umf::os
