@@ -172,7 +172,9 @@ public:
     void for_each_block(FunctionRef<void(const Export&)> visit) const {
         for (const ExportedBlock& block : blocks_) {
             if (!block.inherited()) {
-                visit({block.range, block.revoked, block.entry.slot});
+                const Range range{block.window->range.base + block.header.block_offset,
+                                  block.header.block_size};
+                visit({range, block.revoked, block.entry.slot});
             }
         }
     }
