@@ -2,6 +2,7 @@
 #include "provider/os_provider.hpp"
 #include "provider/page_source.hpp"
 
+#include <umf/ext/proxy.h>
 #include <umf/providers/provider_os_memory.h>
 
 using namespace umf;
@@ -41,7 +42,28 @@ umf_result_t umfOsMemoryProviderParamsSetShmName(umf_os_memory_provider_params_h
         return fail_null();
     }
     params->shm_name.assign(name != nullptr ? name : "");
+    params->late_name = false;
     return kOk;
+}
+
+umf_result_t umfxOsMemoryProviderParamsSetLateShmName(umf_os_memory_provider_params_handle_t params,
+                                                      const char* prefix) {
+    constexpr size_t kLongestPrefix = os::kLongestObjectName - sizeof "4294967295" + 1;
+    if (params == nullptr || prefix == nullptr) {
+        return fail_null();
+    }
+    if (*prefix == '\0' || std::strlen(prefix) > kLongestPrefix || std::strchr(prefix, '/')) {
+        return fail(kInvalidArgument, "a name's prefix has no '/' and 1 to %zu characters",
+                    kLongestPrefix);
+    }
+    params->shm_name.assign(prefix);
+    params->late_name = true;
+    return kOk;
+}
+
+umf_result_t umfxOsMemoryProviderParamsSetCopyOnFork(umf_os_memory_provider_params_handle_t params,
+                                                     bool enable) {
+    return api::set_param(params, &OsParams::copy_on_fork, enable);
 }
 
 umf_result_t umfOsMemoryProviderParamsSetNumaList(umf_os_memory_provider_params_handle_t params,

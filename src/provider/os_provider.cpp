@@ -1,9 +1,11 @@
 #include "provider/os_provider.hpp"
 
+#include "provider/heap_backing.hpp"
 #include "provider/host_errors.hpp"
 #include "provider/page_source.hpp"
 #include "utils/log.hpp"
 #include "utils/os/huge_pages.hpp"
+#include "utils/os/platform.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf {
@@ -125,6 +127,9 @@ private:
                         "a shared-memory name has no '/' and at most %zu characters",
                         os::kLongestObjectName);
         }
+        if (params.copy_on_fork || params.late_name) {
+            return share_heap(params, name);
+        }
         if (pages_.is_explicit() && !name.empty()) {
             return fail(kNotSupported, "explicit huge pages can be shared only without a name");
         }
@@ -135,6 +140,17 @@ private:
                                        "NUMA placement nor huge pages");
         }
         return kOk;
+    }
+
+    umf_result_t share_heap(const OsParams& params, const os::ObjectName& name) {
+        if constexpr (!os::kIsWindows) {
+            if (params.copy_on_fork && pages_.is_plain() && (params.late_name || name.empty())) {
+                return HeapBacking::create(name, params.protection).store(&shared_);
+            }
+        }
+        return fail(kNotSupported,
+                    "a late name needs a copy on fork; that needs a system with fork, "
+                    "and works with no other name, NUMA mode or huge pages");
     }
 
     umf_result_t check_shared() const { return shared_ ? kOk : fail_as_private(name()); }

@@ -16,6 +16,8 @@ struct OsParams : Params<OsParams> {
     unsigned visibility = UMF_MEM_MAP_PRIVATE;
     // One character longer than a name may be, so that creation sees that it was too long.
     Text<os::kLongestObjectName + 1> shm_name;
+    bool late_name = false;
+    bool copy_on_fork = false;
     unsigned huge_pages = UMFX_HUGE_PAGES_DEFAULT;
     topology::PlacementSpec placement;
 };

@@ -9,11 +9,6 @@ namespace {
 // The offsets that a backing may use; the object is only as long as it has had to be.
 constexpr uint64_t kOffsetSpace = uint64_t{1} << 46;
 
-bool secret_memory_wanted() {
-    const char* setting = os::environment("UMF_MEM_FD_FUNC");
-    return setting != nullptr && std::strstr(setting, "memfd_secret") != nullptr;
-}
-
 Result<Range> whole_pages(void* pointer, size_t size, size_t page) {
     if (address_of(pointer) % page != 0 || rounding_overflows(size, page) ||
         round_up(size, page) > UINTPTR_MAX - address_of(pointer)) {
@@ -24,6 +19,24 @@ Result<Range> whole_pages(void* pointer, size_t size, size_t page) {
 }
 
 } // namespace
+
+bool SharedBacking::secret_memory_wanted() {
+    const char* setting = os::environment("UMF_MEM_FD_FUNC");
+    return setting != nullptr && std::strstr(setting, "memfd_secret") != nullptr;
+}
+
+umf_result_t SharedBacking::start_offsets() {
+    return offsets_.add_extent({object_size_, kOffsetSpace - object_size_}).code();
+}
+
+umf_result_t SharedBacking::check_current(const Span& span) const {
+    return span.generation == generation_
+               ? kOk
+               : fail(kNotSupported,
+                      "the memory at %p is no longer shared: the program closed its descriptor, "
+                      "or a fork had no room to copy it",
+                      span.range.pointer());
+}
 
 Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name,
                                                    os::Protection protection, size_t huge_page) {
@@ -56,7 +69,7 @@ umf_result_t SharedBacking::start(const os::ObjectName& name) {
     if (const umf_result_t code = object.store(&object_); code != kOk) {
         return code == kInvalidArgument ? code : kUnknown;
     }
-    UMF_TRY(offsets_.add_extent({object_size_, kOffsetSpace - object_size_}));
+    UMF_TRY(start_offsets());
     if (kind_ == Kind::Named) {
         UMF_TRY(os::identify(object_.native()).store(&route_.object));
         UMF_TRY(os::random_word().store(&route_.secret));
@@ -76,10 +89,15 @@ bool SharedBacking::owns(uintptr_t address) {
     return spans_.containing(address) != nullptr;
 }
 
-Result<heap::Piece*> SharedBacking::take_offsets(size_t size, size_t alignment) {
+Result<heap::Piece*> SharedBacking::take_offsets(size_t size, size_t alignment,
+                                                 uint32_t& generation) {
     // A huge page needs its offset aligned like its address.
     const size_t unit = std::has_single_bit(alignment) && alignment <= size ? alignment : 0;
     const Lock lock(mutex_);
+    if (check_object() != kOk) {
+        return kProviderSpecific;
+    }
+    generation = generation_;
     Result<heap::Piece*> piece = nullptr;
     if (size != 0 && size <= kOffsetSpace) {
         piece =
@@ -116,7 +134,7 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNod
     UMF_TRY(check_not_inherited());
     auto span = make<Span>();
     UMF_TRY(span);
-    UMF_TRY(take_offsets(size, alignment).store(&(*span)->offsets));
+    UMF_TRY(take_offsets(size, alignment, (*span)->generation).store(&(*span)->offsets));
     const Range offsets = (*span)->offsets->range;
     auto address = os::map_object(object_, {.offset = offsets.base,
                                             .size = offsets.size,
@@ -156,6 +174,10 @@ umf_result_t SharedBacking::zero_offsets(Range offsets, bool keep_storage) {
 // Offsets that could not be cleared stay taken: they must not show old bytes to a new owner.
 umf_result_t SharedBacking::give_back(heap::Piece& offsets) {
     if (!inherited()) {
+        {
+            const Lock lock(mutex_);
+            UMF_TRY(check_object());
+        }
         UMF_TRY(zero_offsets(offsets.range, false));
     }
     const Lock lock(mutex_);
@@ -173,6 +195,7 @@ umf_result_t SharedBacking::divide_at(uintptr_t address) {
     const size_t lower_size = address - span->range.base;
     UMF_TRY(offsets_.divide(*span->offsets, lower_size).store(&(*upper)->offsets));
     (*upper)->range = {address, span->range.size - lower_size};
+    (*upper)->generation = span->generation;
     span->range.size = lower_size;
     spans_.insert_after(span, *upper->release());
     return kOk;
@@ -216,6 +239,8 @@ umf_result_t SharedBacking::zero(void* pointer, size_t size) {
                 os::set_last_error(os::kInvalidParameterError);
                 return fail(kProviderSpecific, "%p is not this provider's", pointer_to(address));
             }
+            UMF_TRY(check_object());
+            UMF_TRY(check_current(*span));
             offsets = {span->offsets->range.base + (address - span->range.base),
                        std::min(span->range.end(), pages->end()) - address};
         }
@@ -246,7 +271,8 @@ umf_result_t SharedBacking::merge(void* lower, void* upper) {
     if (low == nullptr || high == nullptr) {
         return fail(kUnknown, "%p or %p starts no allocation of this provider", lower, upper);
     }
-    if (low->range.end() != high->range.base || !offsets_.unite(*low->offsets, *high->offsets)) {
+    if (low->range.end() != high->range.base || low->generation != high->generation ||
+        !offsets_.unite(*low->offsets, *high->offsets)) {
         return fail(kInvalidArgument, "%p and %p are not neighbours in the shared object", lower,
                     upper);
     }
@@ -258,8 +284,12 @@ umf_result_t SharedBacking::merge(void* lower, void* upper) {
 
 // Publishing may start a thread, which must not happen under our lock: malloc may lead back here.
 umf_result_t SharedBacking::publish_route() {
+    if (kind_ == Kind::Named) {
+        return kOk;
+    }
     UMF_TRY(ipc::prepare_to_offer());
     const Lock lock(mutex_);
+    UMF_TRY(check_object());
     if (!offer_.published()) {
         UMF_TRY(offer_.publish(object_.native()));
         route_ = offer_.route();
@@ -269,14 +299,13 @@ umf_result_t SharedBacking::publish_route() {
 
 umf_result_t SharedBacking::write_blob(const void* pointer, size_t size, void* blob) {
     UMF_TRY(check_not_inherited());
-    if (kind_ != Kind::Named) {
-        UMF_TRY(publish_route());
-    }
+    UMF_TRY(publish_route());
     const Lock lock(mutex_);
     const Span* span = spans_.starting_at(address_of(pointer));
     if (span == nullptr || size > span->range.size) {
         return fail(kInvalidArgument, "%p starts no allocation of %zu bytes", pointer, size);
     }
+    UMF_TRY(check_current(*span));
     return ipc::write_host_blob(blob, ipc::BlobKind::Os,
                                 {.header = {},
                                  .route = route_,

@@ -12,12 +12,12 @@ namespace umf {
 
 // Sizes are rounded up to pages. A failure of the system is MEMORY_PROVIDER_SPECIFIC, with the
 // cause in os::last_error().
-class SharedBacking final : public metadata::Object, SharedMemoryOwner {
+class SharedBacking : public metadata::Object, protected SharedMemoryOwner {
 public:
     // Anonymous if the name is empty; only then may it be of explicit huge pages of a given size.
     static Result<Owned<SharedBacking>> create(const os::ObjectName& name,
                                                os::Protection protection, size_t huge_page = 0);
-    ~SharedBacking();
+    virtual ~SharedBacking();
 
     // Removes the name. Mappings stay, here and in consumers.
     umf_result_t finalize() { return claim_.withdraw(); }
@@ -39,23 +39,36 @@ public:
 
     using SharedMemoryOwner::check_not_inherited;
 
-private:
+protected:
     enum class Kind { Anonymous, Secret, Named, Huge };
 
     // Addresses that map consecutive offsets.
     struct Span : TreeNode, metadata::Object {
         heap::Piece* offsets = nullptr;
+        // Unless it is the backing's, the pages are those of an earlier object, or private.
+        uint32_t generation = 0;
+        // Only during a fork.
+        os::Mapping private_copy;
     };
 
+    static bool secret_memory_wanted();
+    umf_result_t start_offsets();
+
+    // Runs under the lock before each use of the object, which it may replace.
+    virtual umf_result_t check_object() { return kOk; }
+    virtual umf_result_t publish_route();
+
+private:
+    umf_result_t check_current(const Span& span) const;
     umf_result_t start(const os::ObjectName& name);
     bool owns(uintptr_t address) override;
-    Result<heap::Piece*> take_offsets(size_t size, size_t alignment);
+    Result<heap::Piece*> take_offsets(size_t size, size_t alignment, uint32_t& generation);
     void abandon_unused(heap::Piece& offsets, bool was_mapped);
     umf_result_t give_back(heap::Piece& offsets);
     umf_result_t zero_offsets(Range offsets, bool keep_storage);
     umf_result_t divide_at(uintptr_t address);
-    umf_result_t publish_route();
 
+protected:
     Mutex mutex_;
     Kind kind_ = Kind::Anonymous;
     os::Protection protection_ = 0;
@@ -66,6 +79,7 @@ private:
     ipc::Offer offer_;
     ipc::Route route_;
     uint64_t object_size_ = 0;
+    uint32_t generation_ = 0;
     heap::RangeAllocator offsets_;
     AddressTree<Span> spans_;
 };

@@ -93,6 +93,27 @@ case_pkg_config() {
     run_pair static
 }
 
+case_jemalloc() {
+    install_and_move
+    "$CC" -Imoved/include "$source_folder/test/jemalloc/late_load.c" -ldl -o late_load
+    ./late_load "$libdir/libumf.so.1"
+}
+
+case_proxy() {
+    install_and_move
+    readelf -d "$libdir/libumf_proxy.so" >dynamic.txt
+    grep 'SONAME.*\[libumf_proxy.so.1\]' dynamic.txt
+    LD_PRELOAD=$libdir/libumf_proxy.so.1 cat /proc/self/maps >maps.txt
+    grep -F "$libdir/libumf.so.1" maps.txt
+    cp "$source_folder/test/proxy/new_delete.cpp" .
+    printf '%s\n' 'cmake_minimum_required(VERSION 3.16)' 'project(client CXX)' \
+        'find_package(umf REQUIRED)' 'add_executable(client new_delete.cpp)' \
+        'target_link_libraries(client umf::umf_proxy)' >CMakeLists.txt
+    cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="$work/moved" -DCMAKE_CXX_STANDARD=17
+    cmake --build build
+    build/client
+}
+
 case_fetch_content() {
     needs git
     # A repository of the working tree, so that uncommitted changes are tested too.

@@ -44,6 +44,9 @@ public:
     Result<Handle> create_object(const char* name);
     umf_result_t publish(const char* name);
 
+    // In place of create_object, for an object of create_nameable_object.
+    umf_result_t attach(const Handle& object);
+
     // Removes the name, unless this is a forked child or the name is now another object's.
     umf_result_t withdraw();
 

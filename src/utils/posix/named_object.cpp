@@ -1,10 +1,10 @@
 // POSIX shared memory by name. An object is marked and locked before it gets its name, so no
 // process ever sees a live one that looks foreign or stale.
 #include "utils/fork.hpp"
-#include "utils/os/memory.hpp"
-#include "utils/os/shared_object.hpp"
+#include "utils/os/heap_object.hpp"
 #include "utils/posix/descriptor.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -65,22 +65,56 @@ uint64_t NameClaim::reserved_prefix() {
     return page_size();
 }
 
-Result<Handle> NameClaim::create_object(const char* /*name*/) {
+Result<Handle> create_nameable_object() {
     auto object = adopt(open(kFolder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), kUnknown,
                         "create shared memory in ", kFolder);
     UMF_TRY(object);
-    UMF_TRY(reserve_storage(*object, {0, reserved_prefix()}));
+    UMF_TRY(reserve_storage(*object, {0, NameClaim::reserved_prefix()}));
     if (fchmod(descriptor(*object), 0600) != 0 ||
         pwrite(descriptor(*object), kMark, sizeof kMark, 0) != sizeof kMark) {
         return fail_errno(kUnknown, "prepare shared memory in ", kFolder);
     }
+    return object;
+}
+
+// Reads the folder by system calls, since opendir allocates.
+void remove_stale_names(std::string_view prefix) {
+    auto folder =
+        adopt(open(kFolder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), kUnknown, "read ", kFolder);
+    alignas(dirent64) char entries[4 * kKiB];
+    ssize_t size = 0;
+    while (folder && (size = getdents64(descriptor(*folder), entries, sizeof entries)) > 0) {
+        for (const char* next = entries; next < entries + size;) {
+            const char* name = next + offsetof(dirent64, d_name);
+            const char* number = name + std::min(prefix.size(), std::strlen(name));
+            if (starts_with(name, prefix) && *number != '\0' &&
+                number[std::strspn(number, "0123456789")] == '\0') {
+                // A refusal means that the name is in use, or someone else's.
+                static_cast<void>(remove_if_stale(path_of(name)));
+            }
+            decltype(dirent64::d_reclen) length = 0;
+            std::memcpy(&length, next + offsetof(dirent64, d_reclen), sizeof length);
+            next += length;
+        }
+    }
+}
+
+Result<Handle> NameClaim::create_object(const char* /*name*/) {
+    auto object = create_nameable_object();
+    UMF_TRY(object);
+    UMF_TRY(attach(*object));
+    return object;
+}
+
+umf_result_t NameClaim::attach(const Handle& object) {
     const NoFork no_fork;
-    auto lock = reopen(*object);
+    lock_.reset({});
+    name_ = {};
+    auto lock = reopen(object);
     UMF_TRY(lock);
     UMF_TRY(try_lock_byte(*lock, 0));
     lock_.reset(std::move(*lock));
-    name_ = {};
-    return object;
+    return kOk;
 }
 
 umf_result_t NameClaim::publish(const char* name) {

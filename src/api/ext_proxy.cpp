@@ -1,0 +1,43 @@
+#include "core/pool.hpp"
+#include "heap/slab_heap.hpp"
+#include "utils/os/system.hpp"
+
+#include <umf/ext/proxy.h>
+
+using namespace umf;
+
+namespace {
+
+bool contains(umf_memory_pool_handle_t pool, const void* pointer) {
+    return pool != nullptr && Pool::from(pool)->tracker().find(pointer) != nullptr;
+}
+
+UMF_NOINLINE void free_slowly(umf_memory_pool_handle_t pool, void* pointer,
+                              void (*otherwise)(void*)) {
+    const os::KeepLastError kept;
+    if (contains(pool, pointer)) {
+        report_cleanup(Pool::from(pool)->free(pointer));
+    } else if (otherwise != nullptr) {
+        otherwise(pointer);
+    }
+}
+
+} // namespace
+
+bool umfxPoolContains(umf_memory_pool_handle_t pool, const void* ptr) {
+    return contains(pool, ptr);
+}
+
+void umfxPoolFreeOr(umf_memory_pool_handle_t pool, void* ptr, void (*otherwise)(void*)) {
+    if (ptr == nullptr) {
+        return;
+    }
+    heap::SlabHeap* front = pool != nullptr ? Pool::from(pool)->front() : nullptr;
+    if (front == nullptr || !front->try_free(ptr)) [[unlikely]] {
+        free_slowly(pool, ptr, otherwise);
+    }
+}
+
+bool umfxThreadHoldsLock(void) {
+    return inside_fork_gate();
+}

@@ -1,0 +1,203 @@
+#include "provider/heap_backing.hpp"
+
+#include "utils/log.hpp"
+#include "utils/os/heap_object.hpp"
+#include "utils/os/system.hpp"
+
+#include <cstdlib>
+
+namespace umf {
+
+// The fork handlers run while no other thread is behind the gate, so they need no lock. Signals
+// wait meanwhile: a handler in the child would write to the parent's heap.
+struct HeapBacking::Registry {
+    static void before_fork() {
+        const os::KeepLastError kept;
+        os::block_signals();
+        for (HeapBacking& backing : backings) {
+            backing.copy_for_child();
+        }
+    }
+
+    static void in_parent() {
+        const os::KeepLastError kept;
+        for (HeapBacking& backing : backings) {
+            backing.drop_copy();
+        }
+        os::unblock_signals();
+    }
+
+    static void in_child() {
+        const os::KeepLastError kept;
+        for (HeapBacking& backing : backings) {
+            if (backing.move_to_copy() != kOk) {
+                os::write_text(os::Stream::Error, "libumf: no memory to copy the shared heap for "
+                                                  "a forked child, which therefore ends\n");
+                std::_Exit(255);
+            }
+        }
+        os::unblock_signals();
+    }
+
+    static void remove_names() {
+        const Lock lock(mutex);
+        for (HeapBacking& backing : backings) {
+            const Lock backing_lock(backing.mutex_);
+            report_cleanup(backing.claim_.withdraw());
+        }
+    }
+
+    static constinit inline Mutex mutex;
+    static constinit inline List<HeapBacking, &HeapBacking::link_> backings;
+    static constinit inline ForkHandler fork_handler{before_fork, in_parent, in_child};
+    static constinit inline std::atomic<bool> watches_exit{false};
+};
+
+Result<Owned<HeapBacking>> HeapBacking::create(const os::ObjectName& prefix,
+                                               os::Protection protection) {
+    if (secret_memory_wanted() && prefix.empty()) {
+        return fail(kNotSupported, "secret memory can't be copied on fork; unset UMF_MEM_FD_FUNC");
+    }
+    auto made = make<HeapBacking>();
+    UMF_TRY(made);
+    HeapBacking& backing = **made;
+    backing.protection_ = protection;
+    backing.prefix_ = prefix;
+    if (!prefix.empty()) {
+        backing.kind_ = Kind::Named;
+        backing.object_size_ = os::NameClaim::reserved_prefix();
+        if (!Registry::watches_exit.exchange(true) && std::atexit(Registry::remove_names) != 0) {
+            return fail(kOutOfMemory, "cannot register an exit handler");
+        }
+    }
+    UMF_TRY(backing.start_offsets());
+    UMF_TRY(backing.check_object());
+    on_fork(Registry::fork_handler);
+    const Lock lock(Registry::mutex);
+    Registry::backings.push_back(backing);
+    backing.listed_ = true;
+    return made;
+}
+
+HeapBacking::~HeapBacking() {
+    if (listed_) {
+        const Lock lock(Registry::mutex);
+        Registry::backings.remove(*this);
+    }
+    if (object_ && os::identify(object_.native()).value_or({}) != identity_) {
+        object_.release();
+    }
+}
+
+Result<os::Handle> HeapBacking::create_object() const {
+    auto object =
+        kind_ == Kind::Named ? os::create_nameable_object() : os::create_anonymous_object("umf");
+    UMF_TRY(object);
+    UMF_TRY(os::resize_object(*object, object_size_));
+    return os::move_aside(std::move(*object));
+}
+
+// No span is in the new object yet. It has the same layout, and no name or route.
+umf_result_t HeapBacking::switch_to(os::Handle object) {
+    ++generation_;
+    offer_.withdraw();
+    route_ = {};
+    name_ = {};
+    object_ = std::move(object);
+    return object_ ? os::identify(object_.native()).store(&identity_) : kOk;
+}
+
+umf_result_t HeapBacking::check_object() {
+    if (object_) {
+        if (os::identify(object_.native()).value_or({}) == identity_) [[likely]] {
+            return kOk;
+        }
+        // The number may stand for a file of the program's by now.
+        object_.release();
+        log::write(log::Level::Warning, "the program has closed the descriptor of a shared heap; "
+                                        "its present memory can't be exported any more");
+        UMF_TRY(switch_to({}));
+        report_cleanup(claim_.withdraw());
+    }
+    auto object = create_object();
+    UMF_TRY(object);
+    return switch_to(std::move(*object));
+}
+
+umf_result_t HeapBacking::publish_route() {
+    if (kind_ != Kind::Named) {
+        return SharedBacking::publish_route();
+    }
+    const Lock lock(mutex_);
+    UMF_TRY(check_object());
+    if (!name_.empty()) {
+        return kOk;
+    }
+    os::remove_stale_names(prefix_.view());
+    os::ObjectName name = prefix_;
+    name.append("%u", os::process_id());
+    route_.object = identity_;
+    UMF_TRY(os::random_word().store(&route_.secret));
+    UMF_TRY(claim_.attach(object_));
+    UMF_TRY(claim_.publish(name.c_str()));
+    name_ = name;
+    return kOk;
+}
+
+Result<os::Handle> HeapBacking::copy_object() {
+    UMF_TRY(check_object());
+    auto copy = create_object();
+    UMF_TRY(copy);
+    for (const Span& span : spans_) {
+        const Range offsets = span.offsets->range;
+        if (kind_ == Kind::Named) {
+            UMF_TRY(os::reserve_storage(*copy, offsets));
+        }
+        if (span.generation != generation_) {
+            UMF_TRY(os::copy_to_object(span.range, *copy, offsets.base));
+        }
+    }
+    // In one pass, since the search for the end of some data does not stop at the end of a span.
+    UMF_TRY(os::copy_between_objects(object_, *copy, {0, object_size_}));
+    return copy;
+}
+
+// Short of descriptors or shared storage, the child gets private pages instead.
+void HeapBacking::copy_for_child() {
+    if (copy_object().store(&copy_) == kOk || (protection_ & UMF_PROTECTION_READ) == 0) {
+        return;
+    }
+    for (Span& span : spans_) {
+        auto pages = os::map_private(span.range.size, 0, os::kReadWrite);
+        if (!pages) {
+            return;
+        }
+        span.private_copy = os::Mapping(*pages, span.range.size);
+        std::memcpy(*pages, span.range.pointer(), span.range.size);
+    }
+}
+
+void HeapBacking::drop_copy() {
+    copy_ = {};
+    for (Span& span : spans_) {
+        span.private_copy = {};
+    }
+}
+
+umf_result_t HeapBacking::move_to_copy() {
+    claim_after_fork();
+    UMF_TRY(switch_to(std::move(copy_)));
+    for (Span& span : spans_) {
+        if (object_) {
+            UMF_TRY(os::replace_pages(span.range, object_, span.offsets->range.base, protection_));
+            span.generation = generation_;
+        } else if (span.private_copy.address() != nullptr) {
+            UMF_TRY(os::replace_pages(span.range, std::move(span.private_copy), protection_));
+        } else {
+            return kOutOfMemory;
+        }
+    }
+    return kOk;
+}
+
+} // namespace umf

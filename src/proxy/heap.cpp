@@ -1,0 +1,129 @@
+#include "proxy/heap.hpp"
+
+#include "proxy/next.hpp"
+
+#include <umf.h>
+#include <umf/ext/error.h>
+#include <umf/pools/pool_scalable.h>
+
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+namespace umf::proxy {
+
+constinit Heap heap;
+
+namespace {
+
+// In a forked child, before any handler can replace the heap, glibc rewrites its streams, its
+// name-service state and other threads' keys. They must not be in memory that the parent shares,
+// and all are smaller than this.
+constexpr size_t kLargestForkState = 2 * kKiB;
+
+void check(umf_result_t result) {
+    if (result != UMF_RESULT_SUCCESS) {
+        give_up("cannot make the heap: ", umfxLastErrorText());
+    }
+}
+
+size_t threshold_in(const char* settings) {
+    constexpr char kKey[] = "size.threshold=";
+    const char* key = std::strstr(settings, kKey);
+    size_t threshold = 0;
+    if (key != nullptr &&
+        std::from_chars(key + sizeof kKey - 1, key + std::strlen(key), threshold).ec !=
+            std::errc{}) {
+        give_up("UMF_PROXY needs a decimal number of bytes after ", kKey);
+    }
+    return threshold;
+}
+
+Range code_of_c_library() {
+    Range code{reinterpret_cast<uintptr_t>(&gnu_get_libc_version), 0};
+    const auto search = [](dl_phdr_info* object, size_t /*size*/, void* context) {
+        Range& wanted = *static_cast<Range*>(context);
+        for (size_t index = 0; index < object->dlpi_phnum; ++index) {
+            const auto& header = object->dlpi_phdr[index];
+            const Range segment{object->dlpi_addr + header.p_vaddr, header.p_memsz};
+            if (header.p_type == PT_LOAD && segment.contains(wanted.base)) {
+                wanted = segment;
+                return 1;
+            }
+        }
+        return 0;
+    };
+    dl_iterate_phdr(search, &code);
+    return code;
+}
+
+umf_memory_provider_handle_t create_provider(bool shared, bool named) {
+    umf_os_memory_provider_params_handle_t params = nullptr;
+    check(umfOsMemoryProviderParamsCreate(&params));
+    if (shared) {
+        check(umfOsMemoryProviderParamsSetVisibility(params, UMF_MEM_MAP_SHARED));
+        check(umfxOsMemoryProviderParamsSetCopyOnFork(params, true));
+    }
+    if (named) {
+        check(umfxOsMemoryProviderParamsSetLateShmName(params, "umf_proxy_lib_shm_pid_"));
+    }
+    umf_memory_provider_handle_t provider = nullptr;
+    check(umfMemoryProviderCreate(umfOsMemoryProviderOps(), params, &provider));
+    check(umfOsMemoryProviderParamsDestroy(params));
+    return provider;
+}
+
+// The count is never given back, so a program's own umfInit and umfTearDown leave the heap alone.
+void hold_library() {
+    static constinit std::atomic<bool> held{false};
+    if (!held.exchange(true)) {
+        check(umfInit());
+    }
+}
+
+void set_up() {
+    const char* variable = secure_getenv("UMF_PROXY");
+    const char* settings = variable != nullptr ? variable : "";
+    const bool anonymous = std::strstr(settings, "page.disposition=shared-fd") != nullptr;
+    const bool named =
+        !anonymous && std::strstr(settings, "page.disposition=shared-shm") != nullptr;
+    heap.threshold = threshold_in(settings);
+    heap.c_library = code_of_c_library();
+    heap.c_library_threshold = anonymous || named ? kLargestForkState : 0;
+    next::find_all();
+    hold_library();
+    umf_memory_pool_handle_t pool = nullptr;
+    check(umfPoolCreate(umfScalablePoolOps(), create_provider(anonymous || named, named), nullptr,
+                        UMF_POOL_CREATE_FLAG_OWN_PROVIDER, &pool));
+    heap.pool.store(pool, std::memory_order_release);
+}
+
+UMF_AT_LOAD(set_up)
+
+} // namespace
+
+void give_up(const char* reason, const char* detail) {
+    const auto part = [](const char* text) {
+        return iovec{const_cast<char*>(text), std::strlen(text)};
+    };
+    const iovec parts[] = {part("libumf_proxy: "), part(reason), part(detail), part("\n")};
+    [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, parts, std::size(parts));
+    _exit(255);
+}
+
+} // namespace umf::proxy
+
+// What pthread_atfork calls. libumf's handlers must be registered first, and so run closest to the
+// fork: any other may allocate, or write to a heap that is still the parent's.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] int __register_atfork(void (*before)(), void (*parent)(),
+                                                                void (*child)(), void* object) {
+    if (!umfxThreadHoldsLock()) {
+        umf::proxy::hold_library();
+    }
+    return umf::proxy::next::register_atfork(before, parent, child, object);
+}

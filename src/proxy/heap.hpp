@@ -1,0 +1,44 @@
+// The pool behind malloc, and which requests it takes.
+#pragma once
+
+#include "utils/compiler.hpp"
+#include "utils/range.hpp"
+
+#include <umf/ext/proxy.h>
+
+#include <atomic>
+
+namespace umf::proxy {
+
+// It is never destroyed: threads and exit handlers use it to the last moment.
+struct Heap {
+    // NULL until the other members are set.
+    std::atomic<umf_memory_pool_handle_t> pool{nullptr};
+    size_t threshold = 0;
+    Range c_library;
+    // Smaller requests by the C library stay out of the pool.
+    size_t c_library_threshold = 0;
+};
+
+extern UMF_HIDDEN constinit Heap heap;
+
+UMF_INLINE umf_memory_pool_handle_t the_pool() {
+    return heap.pool.load(std::memory_order_acquire);
+}
+
+// NULL if the request is for the next allocator.
+UMF_INLINE umf_memory_pool_handle_t pool_for(size_t size, const void* caller) {
+    umf_memory_pool_handle_t pool = the_pool();
+    if (pool == nullptr || size < heap.threshold) [[unlikely]] {
+        return nullptr;
+    }
+    if (heap.c_library.contains(address_of(caller))) [[unlikely]] {
+        return size < heap.c_library_threshold || umfxThreadHoldsLock() ? nullptr : pool;
+    }
+    return pool;
+}
+
+// Ends the process with status 255.
+[[noreturn]] void give_up(const char* reason, const char* detail = "");
+
+} // namespace umf::proxy

@@ -1,0 +1,161 @@
+// The C library's allocation functions. The C++ runtime builds `new` and `delete` on these.
+#include "proxy/heap.hpp"
+#include "proxy/next.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <malloc.h>
+#include <unistd.h>
+
+#define UMF_CALLER __builtin_return_address(0)
+
+namespace umf::proxy {
+namespace {
+
+UMF_COLD void* refuse(int error) {
+    errno = error;
+    return nullptr;
+}
+
+UMF_INLINE void* checked(void* block) {
+    return block != nullptr ? block : refuse(ENOMEM);
+}
+
+// An overflow gives a size that no allocator has.
+UMF_INLINE size_t product(size_t count, size_t size) {
+    size_t bytes = 0;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+UMF_INLINE void* allocate(size_t size, const void* caller) {
+    umf_memory_pool_handle_t pool = pool_for(size, caller);
+    return pool != nullptr ? checked(umfPoolMalloc(pool, size)) : next::malloc(size);
+}
+
+// `alignment` is a power of two.
+void* allocate_aligned(size_t size, size_t alignment, const void* caller) {
+    umf_memory_pool_handle_t pool = pool_for(size, caller);
+    return pool != nullptr
+               ? checked(umfPoolAlignedMalloc(pool, std::max<size_t>(size, 1), alignment))
+               : next::memalign(alignment, size);
+}
+
+UMF_INLINE void* reallocate(void* block, size_t size, const void* caller) {
+    if (block == nullptr) {
+        return allocate(size, caller);
+    }
+    umf_memory_pool_handle_t pool = the_pool();
+    if (!umfxPoolContains(pool, block)) {
+        return next::realloc(block, size);
+    }
+    void* moved = umfPoolRealloc(pool, block, size);
+    return size != 0 ? checked(moved) : nullptr;
+}
+
+void free_foreign(void* block) {
+    next::free(block);
+}
+
+char* copy_text(const char* text, size_t length, const void* caller) {
+    auto* copy = static_cast<char*>(allocate(length + 1, caller));
+    if (copy != nullptr) {
+        std::memcpy(copy, text, length);
+        copy[length] = '\0';
+    }
+    return copy;
+}
+
+size_t page_size() {
+    return static_cast<size_t>(getpagesize());
+}
+
+} // namespace
+} // namespace umf::proxy
+
+using namespace umf;
+using namespace umf::proxy;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved.
+#pragma GCC visibility push(default)
+extern "C" {
+
+void* malloc(size_t size) noexcept {
+    return allocate(size, UMF_CALLER);
+}
+
+void free(void* block) noexcept {
+    umfxPoolFreeOr(the_pool(), block, free_foreign);
+}
+
+void* calloc(size_t count, size_t size) noexcept {
+    umf_memory_pool_handle_t pool = pool_for(product(count, size), UMF_CALLER);
+    return pool != nullptr ? checked(umfPoolCalloc(pool, count, size)) : next::calloc(count, size);
+}
+
+void* realloc(void* block, size_t size) noexcept {
+    return reallocate(block, size, UMF_CALLER);
+}
+
+void* reallocarray(void* block, size_t count, size_t size) noexcept {
+    return reallocate(block, product(count, size), UMF_CALLER);
+}
+
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+    return std::has_single_bit(alignment) ? allocate_aligned(size, alignment, UMF_CALLER)
+                                          : refuse(EINVAL);
+}
+
+// Like glibc's, it takes the next power of two for any other alignment.
+void* memalign(size_t alignment, size_t size) noexcept {
+    return alignment <= std::bit_floor(SIZE_MAX)
+               ? allocate_aligned(size, std::bit_ceil(alignment), UMF_CALLER)
+               : refuse(EINVAL);
+}
+
+int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
+    if (!std::has_single_bit(alignment) || alignment < sizeof(void*)) {
+        return EINVAL;
+    }
+    const int kept = errno;
+    void* block = allocate_aligned(size, alignment, UMF_CALLER);
+    errno = kept;
+    if (block == nullptr) {
+        return ENOMEM;
+    }
+    *out = block;
+    return 0;
+}
+
+void* valloc(size_t size) noexcept {
+    return allocate_aligned(size, page_size(), UMF_CALLER);
+}
+
+void* pvalloc(size_t size) noexcept {
+    return rounding_overflows(size, page_size())
+               ? refuse(ENOMEM)
+               : allocate_aligned(round_up(size, page_size()), page_size(), UMF_CALLER);
+}
+
+size_t malloc_usable_size(void* block) noexcept {
+    umf_memory_pool_handle_t pool = the_pool();
+    if (!umfxPoolContains(pool, block)) {
+        return next::usable_size(block);
+    }
+    size_t size = 0;
+    return umfPoolMallocUsableSize(pool, block, &size) == UMF_RESULT_SUCCESS ? size : 0;
+}
+
+// glibc's would count as its own requests, which a shared heap leaves out when they are small.
+char* strdup(const char* text) noexcept {
+    return copy_text(text, std::strlen(text), UMF_CALLER);
+}
+
+char* strndup(const char* text, size_t most) noexcept {
+    return copy_text(text, strnlen(text, most), UMF_CALLER);
+}
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,25 @@
+umf_add_test(heap_provider_test SOURCES heap_provider_posix_test.cpp LIBRARIES umf_test_support)
+
+# A sanitizer has a malloc of its own, which must come first.
+if(NOT TARGET umf_proxy OR UMF_SANITIZER)
+    return()
+endif()
+
+add_library(proxy_early_library SHARED early_library.c)
+umf_add_test(proxy_test NO_RUN SOURCES proxy_test.cpp
+    LIBRARIES umf_test_support umf::umf_proxy proxy_early_library)
+target_compile_options(proxy_test PRIVATE -fno-builtin)
+umf_add_run(proxy_private COMMAND proxy_test)
+umf_add_run(proxy_threshold COMMAND proxy_test ENVIRONMENT UMF_PROXY=size.threshold=64)
+foreach(mode fd shm)
+    umf_add_run(proxy_shared_${mode} COMMAND proxy_test
+        ENVIRONMENT UMF_PROXY=page.disposition=shared-${mode})
+endforeach()
+
+umf_add_program(proxy_new_delete new_delete.cpp LIBRARIES umf::umf_proxy)
+umf_add_run(proxy_new_delete COMMAND proxy_new_delete)
+
+if(NOT CMAKE_CROSSCOMPILING)
+    umf_add_run(proxy_programs ISOLATED TIMEOUT 600 COMMAND ${Python3_EXECUTABLE}
+        ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.py $<TARGET_FILE:umf_proxy>)
+endif()

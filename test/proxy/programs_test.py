@@ -1,0 +1,122 @@
+"""Real programs must behave under LD_PRELOAD as without. The argument is the proxy library.
+It expects a /dev/shm of its own."""
+
+import os
+import pathlib
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+
+PROXY = sys.argv.pop(1)
+MODES = ["", "page.disposition=shared-fd", "page.disposition=shared-shm", "size.threshold=128",
+         "page.disposition=shared-shm;size.threshold=4096"]
+
+PYTHON_THREADS = """
+import concurrent.futures, hashlib, json, zlib
+def work(seed):
+    table = {str(key * seed): [key] * (key % 50) for key in range(3000)}
+    return hashlib.sha1(zlib.compress(json.dumps(table).encode())).hexdigest()
+with concurrent.futures.ThreadPoolExecutor(4) as threads:
+    print(*threads.map(work, range(12)))
+"""
+
+PYTHON_FORK = """
+import multiprocessing, subprocess
+table = {key: str(key) * 20 for key in range(20000)}
+def work(seed):
+    table[0] = "changed in a child"
+    return sum(len(table[key]) for key in range(seed + 1, 20000))
+with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=2) as children:
+    print(children.map(work, range(8), chunksize=1))
+print(table[0], subprocess.run(["echo", "spawned"], capture_output=True).stdout)
+"""
+
+CXX_SOURCE = """
+#include <cstdio>
+#include <map>
+int main() { std::map<int, int> squares{{7, 49}}; std::printf("%d\\n", squares[7]); }
+"""
+
+
+def run(command, mode=None, **variables):
+    """Runs in a new folder; with a mode, under the proxy."""
+    environment = dict(os.environ, LC_ALL="C", PYTHONMALLOC="malloc", **variables)
+    if mode is not None:
+        environment.update(LD_PRELOAD=PROXY, UMF_PROXY=mode)
+    with tempfile.TemporaryDirectory() as folder:
+        result = subprocess.run(command, cwd=folder, env=environment, capture_output=True,
+                                text=True, timeout=120, stdin=subprocess.DEVNULL)
+    return result.returncode, result.stdout, result.stderr
+
+
+class Programs(unittest.TestCase):
+    def compare(self, *command, needs=None, **variables):
+        if not shutil.which(needs or command[0]):
+            self.skipTest(f"no {needs or command[0]}")
+        expected = run(command, **variables)
+        self.assertEqual(expected[0], 0, expected)
+        self.assertTrue(expected[1])
+        for mode in MODES:
+            with self.subTest(mode=mode):
+                self.assertEqual(run(command, mode, **variables), expected)
+                self.assertEqual(list(pathlib.Path("/dev/shm").glob("umf*")), [])
+
+    def test_the_library_is_in_effect(self):
+        for mode, backing in zip(MODES, ["libumf_proxy", "memfd:umf", "/dev/shm/#"]):
+            self.assertIn(backing, run(["cat", "/proc/self/maps"], mode)[1])
+
+    def test_a_bad_threshold_ends_the_process(self):
+        for number in ["", "x1", "-1", "9" * 30]:
+            status, _, errors = run(["true"], f"size.threshold={number}")
+            self.assertEqual(status, 255)
+            self.assertIn("size.threshold", errors)
+
+    def test_sh(self):
+        self.compare("sh", "-c", 'v=one; (v=two; echo $v); echo $v "$(echo sub | tr a-z A-Z)"; '
+                     'exec 3>file; echo kept >&3; exec cat file')
+
+    def test_bash(self):
+        self.compare("bash", "-c", """
+            declare -A table; for i in {1..2000}; do table[k$i]=$((i * i)); done
+            (table[k7]=changed; (echo "${table[k7]}")); echo "${table[k7]}"
+            printf '%s\\n' "${table[@]}" | sort -n | tail -n 2 | while read -r n; do echo "$n"; done
+            for i in {1..4}; do echo "$i" >"f$i" & done; wait; cat <(cat f?)""")
+
+    def test_a_program_that_closes_every_descriptor(self):
+        self.compare(sys.executable, "-c", """if True:
+            import os
+            early = "e" * 100000
+            os.closerange(3, 4096)
+            late = bytearray(b"l" * 30000000)
+            if os.fork() == 0:
+                late[0] = 0
+                os._exit(early.count("e") % 256)
+            print(os.wait()[1], late[0])""")
+
+    def test_sort(self):
+        self.compare("sh", "-c", "seq 200000 | sort -r --parallel=2 -S 8M | cksum")
+
+    def test_git(self):
+        identity = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER")
+                    for key, value in [("NAME", "A"), ("EMAIL", "a@example.org"),
+                                       ("DATE", "2020-01-01T00:00:00Z")]}
+        self.compare("sh", "-ec", """
+            git init -q -b main; for n in 1 2 3; do seq $n 5000 >f$n; git add .; git commit -qm $n
+            done; git gc -q; git log --stat; git grep -c 77""", needs="git",
+                     GIT_CONFIG_GLOBAL="/dev/null", **identity)
+
+    def test_a_cxx_compile(self):
+        self.compare("sh", "-ec", 'printenv SOURCE >a.cpp; g++ a.cpp; cksum a.out; ./a.out',
+                     needs="g++", SOURCE=CXX_SOURCE)
+
+    def test_python_with_threads(self):
+        self.compare(sys.executable, "-c", PYTHON_THREADS)
+
+    def test_python_with_multiprocessing(self):
+        self.compare(sys.executable, "-c", PYTHON_FORK)
+
+
+if __name__ == "__main__":
+    unittest.main(verbosity=2)
