@@ -29,6 +29,10 @@ add_subdirectory(src)
 if(UMF_BUILD_TESTS)
     enable_testing()
     find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+    # What was found may be a version manager's wrapper, which is slow and tied to its user.
+    execute_process(COMMAND ${Python3_EXECUTABLE} -c "import sys; print(sys.executable, end='')"
+        OUTPUT_VARIABLE python COMMAND_ERROR_IS_FATAL ANY)
+    set(UMF_PYTHON ${python} CACHE INTERNAL "")
 endif()
 if(UMF_BUILD_TOOLS)
     umf_add_subdirectories(tools)

@@ -2,7 +2,8 @@
 #
 # Those that register a test do nothing of the kind without UMF_BUILD_TESTS, and all take:
 #   TIMEOUT <seconds>        the time limit, 120 by default
-#   LABELS <label>...        such as guest or gpu
+#   LABELS <label>...        such as gpu, guest (with root if it needs that user), or dax for
+#                            one that needs the persistent memory to itself
 #   ENVIRONMENT <K=V>...
 #   ISOLATED                 on Linux, run in private user, PID, mount and network namespaces
 # Exit status 77 means that the test was skipped.
@@ -42,6 +43,9 @@ function(umf_register_test name)
     add_test(NAME ${name} COMMAND ${command})
     set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} SKIP_RETURN_CODE 77
         LABELS "${arg_LABELS}" ENVIRONMENT "${arg_ENVIRONMENT}")
+    if(dax IN_LIST arg_LABELS)
+        set_tests_properties(${name} PROPERTIES RESOURCE_LOCK dax)
+    endif()
 endfunction()
 
 # Sets `out` to a command line, with a leading target name replaced by that target's file.
@@ -81,7 +85,7 @@ function(umf_add_pair name)
     # The launcher's limit must strike first, since it cleans up and prints the logs.
     math(EXPR arg_TIMEOUT "${arg_TIMEOUT} + 30")
     list(APPEND arg_LABELS pair)
-    umf_register_test(${name} ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/run-pair
+    umf_register_test(${name} ${UMF_PYTHON} ${PROJECT_SOURCE_DIR}/scripts/run-pair
         ${options} --producer ${producer} --consumer ${consumer})
 endfunction()
 

@@ -1,6 +1,7 @@
 #include "support/party.hpp"
 
 #include "support/builtin.hpp"
+#include "support/storage.hpp"
 
 #include <filesystem>
 
@@ -101,7 +102,8 @@ void serve_if_peer(const Pairing& pairing) {
 
 void remove_leftovers(const std::string& prefix) {
     namespace fs = std::filesystem;
-    for (const fs::path& folder : {fs::path("/dev/shm"), fs::temp_directory_path()}) {
+    for (const fs::path& folder :
+         {fs::path("/dev/shm"), fs::temp_directory_path(), fs::path(fsdax_folder())}) {
         std::error_code absent;
         for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
             if (entry.path().filename().string().starts_with(prefix)) {

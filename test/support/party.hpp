@@ -78,7 +78,7 @@ private:
 /// In a peer, serves the test and exits. Elsewhere, does nothing.
 void serve_if_peer(const Pairing& pairing);
 
-/// Removes what has a name with this prefix in /dev/shm and the temporary folder.
+/// Removes what has a name with this prefix in /dev/shm, the temporary folder and the fsdax one.
 void remove_leftovers(const std::string& prefix);
 
 } // namespace umf::test

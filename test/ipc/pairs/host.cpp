@@ -2,6 +2,7 @@
 
 #include "support/builtin.hpp"
 #include "support/posix.hpp"
+#include "support/storage.hpp"
 
 #include <sys/wait.h>
 
@@ -41,7 +42,13 @@ std::vector<Pairing> pair_pairings(uint64_t shm_number) {
             {.visibility = UMF_MEM_MAP_SHARED,
              .shm_name = pair_name_prefix() + "_" + std::to_string(shm_number)});
     };
-    return pairings(core_pool_kinds(), {anonymous_shared_os_kind(), {"Named", make_named}});
+    std::vector<Pairing> all =
+        pairings(core_pool_kinds(), {anonymous_shared_os_kind(), {"Named", make_named}});
+    const std::string file = pair_name_prefix() + "_file";
+    all.insert(all.end(), {{scalable_pool_kind(), shared_file_kind(file)},
+                           {proxy_pool_kind(), fsdax_kind(file)},
+                           {disjoint_pool_kind(), devdax_kind()}});
+    return all;
 }
 
 Reply Host::start(const Request& request) {

@@ -7,7 +7,8 @@
 
 namespace umf::test {
 
-/// Proxy, disjoint and scalable pools over anonymous and named shared memory.
+/// Proxy, disjoint and scalable pools over anonymous and named shared memory; then a pool each over
+/// a file, an fsdax file and a DAX device, which all the processes of a pair share.
 std::vector<Pairing> pair_pairings(uint64_t shm_number = 0);
 
 /// Starts the name of every shared-memory object of this pair.

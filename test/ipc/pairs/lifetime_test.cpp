@@ -107,6 +107,7 @@ TEST_P(Lifetime, AnExporterToManyDeadConsumersStaysFlat) {
 }
 
 UMF_FOR_EVERY_PAIRING(Lifetime);
+UMF_FOR_STORAGE(Lifetime);
 
 class Successor : public PairTest {};
 
@@ -213,6 +214,7 @@ TEST_P(Forks, ServiceGoesOnWhileBothSidesKeepForking) {
 }
 
 UMF_FOR_EVERY_PAIRING(Forks);
+UMF_FOR_STORAGE(Forks);
 
 class Crowd : public PairTest {};
 

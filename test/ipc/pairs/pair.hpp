@@ -42,6 +42,11 @@ private:
 /// The parameter is an index into pair_pairings().
 class PairTest : public testing::TestWithParam<size_t> {
 protected:
+    void SetUp() override {
+        if (const auto reason = pair_pairings().at(GetParam()).skip_reason(); !reason.empty()) {
+            GTEST_SKIP() << reason;
+        }
+    }
     void TearDown() override { remove_leftovers(pair_name_prefix()); }
 
     static bool is_isolated() { return std::getenv("UMF_TEST_ISOLATED") != nullptr; }
@@ -67,6 +72,9 @@ std::string pair_pairing_name(const testing::TestParamInfo<size_t>& info);
 
 #define UMF_FOR_EVERY_PAIRING(suite)                                                               \
     INSTANTIATE_TEST_SUITE_P(Each, suite, testing::Range<size_t>(0, 6), pair_pairing_name)
+
+#define UMF_FOR_STORAGE(suite)                                                                     \
+    INSTANTIATE_TEST_SUITE_P(Storage, suite, testing::Range<size_t>(6, 9), pair_pairing_name)
 
 /// For slow scenarios in which the pool plays no part.
 #define UMF_FOR_THE_DISJOINT_POOL(suite)                                                           \

@@ -31,18 +31,6 @@ TEST_P(Routes, TheDefaultsWork) {
     expect_full_service(exporter, consumer);
 }
 
-TEST_P(Routes, PidfdComesFirstAndNeedsNothingOfTheExporter) {
-    Worker exporter = new_exporter();
-    Worker consumer = new_consumer();
-    if (!consumer.can_copy_descriptors_of(exporter)) {
-        GTEST_SKIP() << "this system refuses pidfd_getfd";
-    }
-    const Block block = exporter.share(64, 1);
-    exporter.demand({"stop"});
-    EXPECT_TRUE(consumer.reads({block}));
-    exporter.demand({"continue"});
-}
-
 TEST_P(Routes, TheSocketServesUnderASystemCallFilter) {
     for (const int error : {EPERM, ENOSYS}) {
         Worker exporter = new_exporter();
@@ -85,6 +73,22 @@ TEST_P(Routes, WithTheSocketOffOnlyPidfdIsLeft) {
 
 UMF_FOR_EVERY_PAIRING(Routes);
 
+class Pidfd : public PairTest {};
+
+TEST_P(Pidfd, ComesFirstAndNeedsNothingOfTheExporter) {
+    Worker exporter = new_exporter();
+    Worker consumer = new_consumer();
+    if (!consumer.can_copy_descriptors_of(exporter)) {
+        GTEST_SKIP() << "this system refuses pidfd_getfd";
+    }
+    const Block block = exporter.share(64, 1);
+    exporter.demand({"stop"});
+    EXPECT_TRUE(consumer.reads({block}));
+    exporter.demand({"continue"});
+}
+
+UMF_FOR_EVERY_PAIRING(Pidfd);
+
 class Yama : public PairTest {};
 
 TEST_P(Yama, TheSameUserNeedsNoPtraceRight) {
@@ -101,6 +105,7 @@ TEST_P(Yama, TheSameUserNeedsNoPtraceRight) {
 }
 
 UMF_FOR_EVERY_PAIRING(Yama);
+UMF_FOR_STORAGE(Yama);
 
 class OtherUser : public PairTest {};
 
