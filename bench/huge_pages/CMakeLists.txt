@@ -1,0 +1,1 @@
+umf_add_benchmark(bench_huge_pages huge_pages.cpp)

@@ -1,0 +1,11 @@
+add_custom_target(provider_examples)
+foreach(program custom_provider dram_and_fsdax huge_pages memspace_hmat memspace_numa)
+    umf_add_program(example_${program} ${program}.c)
+    add_dependencies(provider_examples example_${program})
+endforeach()
+
+umf_add_run(example_custom_provider COMMAND example_custom_provider LABELS example)
+foreach(program huge_pages memspace_hmat memspace_numa)
+    umf_add_run(example_${program} COMMAND example_${program} LABELS example guest)
+endforeach()
+umf_add_run(example_dram_and_fsdax COMMAND example_dram_and_fsdax LABELS example guest dax)
