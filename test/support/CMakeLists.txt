@@ -19,3 +19,12 @@ endif()
 if(NOT WIN32)
     umf_add_test(without_calls NO_RUN SOURCES without_calls.cpp LIBRARIES umf_test_support)
 endif()
+
+# Under qemu-user a test must start the emulator for its children too; Wine does that by itself.
+set(emulator "")
+if(NOT WIN32)
+    foreach(word IN LISTS CMAKE_CROSSCOMPILING_EMULATOR)
+        string(APPEND emulator "\"${word}\",")
+    endforeach()
+endif()
+set_property(SOURCE process.cpp PROPERTY COMPILE_DEFINITIONS UMF_TEST_EMULATOR=${emulator})

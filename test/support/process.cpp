@@ -51,9 +51,10 @@ std::unique_ptr<Process> start_current_test(const std::string& role, ProcessOpti
     const testing::TestInfo* test = testing::UnitTest::GetInstance()->current_test_info();
     const std::string name = std::string(test->test_suite_name()) + "." + test->name();
     options.environment[kRoleVariable] = role;
-    return Process::start({program_path(), "--gtest_filter=" + name, "--gtest_repeat=1",
-                           "--gtest_brief=1", "--gtest_color=no", "--gtest_output="},
-                          options);
+    std::vector<std::string> command = {UMF_TEST_EMULATOR};
+    command.insert(command.end(), {program_path(), "--gtest_filter=" + name, "--gtest_repeat=1",
+                                   "--gtest_brief=1", "--gtest_color=no", "--gtest_output="});
+    return Process::start(command, options);
 }
 
 std::string role() {
