@@ -6,6 +6,7 @@
 #include "support/system.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -165,6 +166,17 @@ TEST(NamedSharedMemory, FullStorageIsAnErrorAtAllocationAndPurgeKeepsItsRoom) {
     fill_pattern(ptr, 6 * kMiB, 1);
     EXPECT_OK(umfMemoryProviderFree(provider.get(), ptr, 6 * kMiB));
     EXPECT_OK(try_allocate(provider, 4 * kMiB));
+}
+
+TEST(SharedBuffer, ReadsAsZerosAfterAFixedProvidersForcedPurge) {
+    void* buffer = mmap(nullptr, kMiB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    ASSERT_NE(buffer, MAP_FAILED);
+    const Provider provider =
+        make_fixed_provider(buffer, kMiB, {buffer, [](void* start) { munmap(start, kMiB); }});
+    ASSERT_EQ(allocate(provider, kMiB), buffer);
+    fill_pattern(buffer, kMiB, 1);
+    EXPECT_OK(umfMemoryProviderPurgeForce(provider.get(), buffer, kMiB));
+    EXPECT_TRUE(is_zeroed(buffer, kMiB));
 }
 
 TEST(PrivateMemory, ALazyPurgeLeavesThePagesUsable) {

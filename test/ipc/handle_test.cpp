@@ -94,6 +94,23 @@ TEST_F(Handles, TheShortWayTakesAnyAlignmentAndTellsTheRestOfTheBlock) {
     EXPECT_OK(umfCloseIPCHandle(writable));
 }
 
+TEST_F(Handles, HaveTheDocumentedLayout) {
+    const HandleBytes bytes = export_handle(offset_by(umfPoolMalloc(pool_.get(), 200), 7));
+    const auto field = [&](size_t offset, size_t width) {
+        uint64_t value = 0;
+        std::copy_n(&bytes.at(offset), width, reinterpret_cast<unsigned char*>(&value));
+        return value;
+    };
+    EXPECT_EQ(bytes.size(), 480U);
+    EXPECT_EQ(std::string(bytes.begin(), bytes.begin() + 4), "UMF\1");
+    EXPECT_EQ(field(4, 4), bytes.size());
+    EXPECT_EQ(field(16, 4), process_id());
+    EXPECT_EQ(field(80, 8), 64 * kKiB);
+    EXPECT_EQ(field(88, 8), 256U);
+    EXPECT_EQ(field(96, 8), 256U);
+    EXPECT_EQ(field(104, 8), 256U + 7);
+}
+
 TEST_F(Handles, AMappingHasTheProducersProtection) {
     const Provider read_only =
         make_os_provider({.visibility = UMF_MEM_MAP_SHARED, .protection = UMF_PROTECTION_READ});

@@ -75,6 +75,10 @@ Reply Host::ask(const Request& request) {
     if (verb == "stop" || verb == "continue") {
         EXPECT_EQ(kill(static_cast<pid_t>(id), verb == "stop" ? SIGSTOP : SIGCONT), 0);
         waitpid(static_cast<pid_t>(id), nullptr, verb == "stop" ? WUNTRACED : WCONTINUED);
+    } else if (verb == "exec") {
+        // The channel closes on exec.
+        send_request(child.channel(), {verb});
+        reply.result = child.channel().read_line() ? kUser : kOk;
     } else if (verb == "kill") {
         children_.erase(id);
     } else if (verb == "finish") {

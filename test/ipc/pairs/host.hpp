@@ -17,7 +17,8 @@ std::string pair_name_prefix();
 class Host : public Party {
 public:
     /// The verbs are `start` (pairing index, number for the shm name, process id wanted or 0), and
-    /// `ID:VERB` for a child: `kill`, `stop`, `continue`, `finish`, or one that the child answers.
+    /// `ID:VERB` for a child: `kill`, `exec`, `stop`, `continue`, `finish`, or one that the child
+    /// answers.
     Reply ask(const Request& request) override;
 
 private:

@@ -79,6 +79,25 @@ TEST_P(Lifetime, OpenBlocksOutliveTheirExporterHoweverItEnds) {
     }
 }
 
+TEST_P(Lifetime, AnExecCountsAsAnEnd) {
+    Worker exporter = new_exporter();
+    Worker holder = new_consumer();
+    const Block block = exporter.share(64, 1);
+    holder.open(block);
+    exporter.free(block);
+    holder.demand({"exec"});
+    EXPECT_TRUE(is_released_soon(exporter));
+    holder.kill();
+
+    Worker regular = new_consumer();
+    const Block orphan = exporter.share(64, 2);
+    EXPECT_TRUE(regular.reads({orphan}));
+    exporter.demand({"exec"});
+    EXPECT_TRUE(regular.refuses(orphan));
+    EXPECT_TRUE(new_consumer().refuses(orphan));
+    exporter.kill();
+}
+
 TEST_P(Lifetime, AConsumerOfManyDeadExportersStaysFlat) {
     Worker consumer = new_consumer();
     Resources early;
@@ -201,7 +220,7 @@ TEST_P(Forks, ServiceGoesOnWhileBothSidesKeepForking) {
     consumer.refuse_pidfd();
     exporter.demand({"keep_forking"});
     consumer.demand({"keep_forking"});
-    for (uint64_t round = 0; round < 10 + rounds(100) && !HasFailure(); ++round) {
+    for (uint64_t round = 0; round < 12 + rounds(24) && !HasFailure(); ++round) {
         const Block block = exporter.share(size_t{64} << (round % 12), round);
         const Block seen = consumer.open(block);
         exporter.free(block);

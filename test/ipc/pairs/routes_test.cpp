@@ -51,6 +51,18 @@ TEST_P(Routes, TheSocketServesForAnExporterThatIsNotDumpable) {
     expect_full_service(exporter, consumer);
 }
 
+TEST_P(Routes, AProvidersBlobTakesEitherRouteAlone) {
+    Worker exporter = new_exporter();
+    const HandleBytes blob = exporter.demand({"share_blob", {5000, 1}}).bytes;
+    for (const bool has_pidfd : {true, false}) {
+        Worker consumer = new_consumer();
+        if (!has_pidfd) {
+            consumer.refuse_pidfd();
+        }
+        EXPECT_TRUE(consumer.holds({consumer.demand({"open_blob", {}, blob}).numbers[0], 5000, 1}));
+    }
+}
+
 TEST_P(Routes, WithTheSocketOffOnlyPidfdIsLeft) {
     Worker exporter = new_exporter();
     exporter.demand({"turn_socket_off"});

@@ -66,6 +66,32 @@ void learn_confinement(Servant& servant) {
     });
 }
 
+/// Clients may use a provider's own IPC calls, with no pool's handle around the blob.
+void learn_blobs(Servant& servant) {
+    const auto provider = [&servant] {
+        umf_memory_provider_handle_t handle = nullptr;
+        EXPECT_OK(umfPoolGetMemoryProvider(servant.pool().get(), &handle));
+        return handle;
+    };
+    servant.learn("share_blob", [provider](const Request& request) {
+        void* ptr = nullptr;
+        size_t length = 0;
+        EXPECT_OK(umfMemoryProviderAlloc(provider(), request.numbers[0], 0, &ptr));
+        fill_pattern(ptr, request.numbers[0], request.numbers[1]);
+        EXPECT_OK(umfMemoryProviderGetIPCHandleSize(provider(), &length));
+        Reply reply{.bytes = HandleBytes(length)};
+        reply.result =
+            umfMemoryProviderGetIPCHandle(provider(), ptr, request.numbers[0], reply.bytes.data());
+        return reply;
+    });
+    servant.learn("open_blob", [provider](Request request) {
+        void* ptr = nullptr;
+        const umf_result_t result =
+            umfMemoryProviderOpenIPCHandle(provider(), request.bytes.data(), &ptr);
+        return Reply{result, {address_of(ptr)}};
+    });
+}
+
 /// The child takes over the channel. The parent's reply answers the child's `exit`.
 Reply hand_over_to_child(const Request& /*request*/) {
     const pid_t child = fork();
@@ -113,6 +139,10 @@ void work(const Pairing& pairing, Channel& host) {
     std::optional<BusyThreads> forker;
     std::future<Reply> background;
     learn_confinement(servant);
+    learn_blobs(servant);
+    servant.learn("exec", [](const Request&) {
+        return outcome(execlp("sleep", "sleep", "120", nullptr) == 0);
+    });
     servant.learn("fork", hand_over_to_child);
     servant.learn("leave_idle_child", leave_idle_child);
     servant.learn("keep_forking", [&](const Request&) {
