@@ -1,0 +1,2 @@
+umf_add_program(deferred_free deferred_free.c)
+umf_add_run(example_deferred_free COMMAND deferred_free LABELS example)
