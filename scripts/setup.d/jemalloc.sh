@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # A jemalloc that can be loaded late and leaves malloc alone, for the jemalloc pool.
+# shellcheck disable=SC2154 # scripts/lib.sh sets cache_dir
 
 # Debian's own binaries can do neither, so its source is built with the names that conda-forge's
 # jemalloc-local has. apt gets a private list of sources, which needs no root.
@@ -18,7 +19,7 @@ build_jemalloc_from_debian_source() (
     echo "setup: building jemalloc from Debian's source into $cache_dir/jemalloc"
     {
         "${apt[@]}" update && "${apt[@]}" source jemalloc && cd jemalloc-*/ && autoconf &&
-            ./configure --prefix="$cache_dir/jemalloc" --with-jemalloc-prefix=local \
+            ./configure EXTRA_CFLAGS=-g0 --prefix="$cache_dir/jemalloc" --with-jemalloc-prefix=local \
                 --with-install-suffix=local --disable-initial-exec-tls --disable-cxx &&
             make -j"$(nproc)" install_include install_lib_shared
     } >"$work/log" 2>&1 || { tail -n 20 "$work/log" >&2 && exit 1; }

@@ -273,8 +273,8 @@ umf_result_t SharedBacking::merge(void* lower, void* upper) {
     }
     if (low->range.end() != high->range.base || low->generation != high->generation ||
         !offsets_.unite(*low->offsets, *high->offsets)) {
-        return fail(kInvalidArgument, "%p and %p are not neighbours in the shared object", lower,
-                    upper);
+        // A growing pool asks this of every new allocation.
+        return refuse(kInvalidArgument, "the allocations are not neighbours in the shared object");
     }
     low->range.size += high->range.size;
     spans_.remove(*high);

@@ -97,6 +97,9 @@ case_jemalloc() {
     install_and_move
     "$CC" -Imoved/include "$source_folder/test/jemalloc/late_load.c" -ldl -o late_load
     ./late_load "$libdir/libumf.so.1"
+    rm -r "$libdir/umf"
+    ./late_load "$libdir/libumf.so.1" 2>errors.txt && fail "it worked with no jemalloc"
+    grep "cannot load libjemalloclocal" errors.txt
 }
 
 case_proxy() {
