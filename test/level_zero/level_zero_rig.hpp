@@ -20,7 +20,8 @@ public:
     std::string skip_reason() override;
     Facts facts() override;
     const TestDriver* test_driver() override { return driver_ ? &*driver_ : nullptr; }
-    size_t own_objects() override { return 2; }
+    // The context and a command list. An export goes with its allocation at the latest.
+    size_t own_objects() override { return 2 + driver_->live("export"); }
     int device_count() override { return static_cast<int>(devices_.size()); }
     const umf_memory_provider_ops_t* ops() override { return umfLevelZeroMemoryProviderOps(); }
     std::shared_ptr<void> params(int device, umf_usm_memory_type_t type, const char* name) override;

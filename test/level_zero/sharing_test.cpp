@@ -5,6 +5,7 @@
 #include "support/system.hpp"
 
 #include <umf/experimental/ctl.h>
+#include <umf/ext/adopt.h>
 
 namespace umf::test {
 namespace {
@@ -98,12 +99,40 @@ TEST_F(LevelZeroSharing, HostMemoryOpensOnAResidentDeviceOrTheFirst) {
     EXPECT_EQ(opened_.device, 1);
 }
 
-TEST_F(LevelZeroSharing, InnerAddressesAndSharedMemoryAreNotExported) {
+TEST_F(LevelZeroSharing, RangesPastTheEndAndSharedMemoryAreNotExported) {
     HandleBytes blob;
     EXPECT_EQ(try_get(offset_by(memory_, 4096), blob), kArg);
     use(rig_.make_provider(0, UMF_MEMORY_TYPE_SHARED));
     EXPECT_EQ(try_get(memory_, blob), kArg);
     EXPECT_NE(std::string(umfxLastErrorText()).find("SHARED"), std::string::npos);
+}
+
+TEST_F(LevelZeroSharing, APartOfAnAllocationOpensAtItsOwnBytes) {
+    for (const int import_export : {0, 1}) {
+        use(make_sharer(import_export, 1), 3 * kSize);
+        void* part = offset_by(memory_, kSize + 8);
+        rig_.access().fill(memory_, 3 * kSize, 2);
+        rig_.access().fill(part, kSize, 1);
+        size_ = kSize;
+        HandleBytes blob;
+        ASSERT_OK(try_get(part, blob));
+        EXPECT_OK(try_open(provider_, blob));
+        EXPECT_EQ(umfMemoryProviderCloseIPCHandle(provider_.get(), part, kSize), kArg);
+    }
+}
+
+TEST_F(LevelZeroSharing, OnlyMemoryOfTheProvidersKindIsAdopted) {
+    const auto adopt = [&](const Provider& provider, size_t offset, size_t size, auto ownership) {
+        const Pool pool = make_pool(umfxAdoptionPoolOps(), provider.get());
+        return umfxPoolAdopt(pool.get(), offset_by(memory_, offset), size, ownership);
+    };
+    const auto borrowed = UMFX_OWNERSHIP_BORROWED;
+    const Provider fitting = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
+    EXPECT_OK(adopt(fitting, 8, kSize - 8, borrowed));
+    EXPECT_EQ(adopt(fitting, 8, kSize, borrowed), kArg);
+    EXPECT_EQ(adopt(fitting, 8, 8, UMFX_OWNERSHIP_TRANSFERRED), kArg);
+    EXPECT_EQ(adopt(rig_.make_provider(1, UMF_MEMORY_TYPE_DEVICE), 0, kSize, borrowed), kArg);
+    EXPECT_EQ(adopt(rig_.make_provider(0, UMF_MEMORY_TYPE_HOST), 0, kSize, borrowed), kArg);
 }
 
 TEST_F(LevelZeroSharing, EachGetLastsUntilItsOwnPut) {

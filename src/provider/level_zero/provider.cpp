@@ -188,29 +188,60 @@ bool LevelZeroProvider::exports_external() const {
     return use_import_export_ != 0 && place().type == UMF_MEMORY_TYPE_DEVICE;
 }
 
-// A driver may answer for an inner address with the whole allocation, whose start a consumer would
-// then take for that address.
-umf_result_t LevelZeroProvider::check_starts_allocation(const void* pointer) const {
+Result<Range> LevelZeroProvider::allocation_around(Range range) const {
+    if (ze_.mem_get_address_range == nullptr) {
+        return fail(kMissingDependency, "the Level Zero loader lacks zeMemGetAddressRange");
+    }
     void* start = nullptr;
-    if (ze_.mem_get_address_range == nullptr ||
-        ze_.mem_get_address_range(place().context, pointer, &start, nullptr) != ZE_RESULT_SUCCESS ||
-        start != pointer) {
-        return fail(kInvalidArgument, "%p starts no Level Zero allocation; export the whole of one",
-                    pointer);
+    size_t size = 0;
+    if (ze_.mem_get_address_range(place().context, range.pointer(), &start, &size) !=
+            ZE_RESULT_SUCCESS ||
+        !Range{address_of(start), size}.covers(range)) {
+        return fail(kInvalidArgument, "the %zu bytes at %p lie in no one Level Zero allocation",
+                    range.size, range.pointer());
+    }
+    return Range{address_of(start), size};
+}
+
+umf_result_t LevelZeroProvider::check_adoptable(Range range, bool transferred) {
+    static_assert(int{ZE_MEMORY_TYPE_HOST} == UMF_MEMORY_TYPE_HOST &&
+                  int{ZE_MEMORY_TYPE_DEVICE} == UMF_MEMORY_TYPE_DEVICE &&
+                  int{ZE_MEMORY_TYPE_SHARED} == UMF_MEMORY_TYPE_SHARED);
+    const auto& [type, context, device] = place();
+    ze_memory_allocation_properties_t properties{
+        .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+    ze_device_handle_t home = nullptr;
+    UMF_TRY(check(ze_.mem_get_alloc_properties(context, range.pointer(), &properties, &home),
+                  "describe an allocation"));
+    if (static_cast<int>(properties.type) != type ||
+        (type == UMF_MEMORY_TYPE_DEVICE && home != device)) {
+        return fail(kInvalidArgument, "%p is not of the provider's memory type, context and device",
+                    range.pointer());
+    }
+    auto allocation = allocation_around(range);
+    UMF_TRY(allocation);
+    if (transferred && allocation->base != range.base) {
+        return fail(kInvalidArgument, "%p starts no allocation, so it can only be borrowed",
+                    range.pointer());
     }
     return kOk;
 }
 
 umf_result_t LevelZeroProvider::get_ipc_blob(const void* pointer, size_t size, void* bytes) {
-    const auto facts = allocations_.facts_of(pointer);
-    if (!facts) {
-        UMF_TRY(check_starts_allocation(pointer));
+    Range allocation{address_of(pointer), size};
+    auto facts = allocations_.facts_of(pointer);
+    if (facts && size <= facts->size) {
+        allocation.size = facts->size;
+    } else {
+        UMF_TRY(allocation_around(allocation).store(&allocation));
+        facts = allocations_.facts_of(allocation.pointer());
     }
-    const Way as_external =
-        use_win32_handles_ != 0 ? Way::ExternalWin32Handle : Way::ExternalDescriptor;
-    // Adopted memory was not allocated for export, as far as we know.
-    return sharing_.get(pointer, size, facts && facts->external ? as_external : Way::IpcHandle,
-                        bytes);
+    // Other code's memory was not allocated for export, as far as we know.
+    Way way = Way::IpcHandle;
+    if (facts && facts->external) {
+        way = use_win32_handles_ != 0 ? Way::ExternalWin32Handle : Way::ExternalDescriptor;
+    }
+    return sharing_.get(allocation, address_of(pointer) - allocation.base, way, bytes);
 }
 
 umf_result_t LevelZeroProvider::put_ipc_blob(void* bytes) {

@@ -20,6 +20,7 @@ public:
     umf_result_t finalize() override { return sharing_.put_all(); }
 
     Result<void*> alloc(size_t size, size_t alignment) override;
+    umf_result_t check_adoptable(Range range, bool transferred) override;
     umf_result_t became_region(void* pointer) override;
     Result<size_t> free(void* pointer, size_t size) override;
     umf_result_t last_native_error(const char** message, int32_t* code) override;
@@ -41,7 +42,7 @@ private:
     ze_result_t free_in_driver(void* pointer);
     void discard(void* pointer);
     bool exports_external() const;
-    umf_result_t check_starts_allocation(const void* pointer) const;
+    Result<Range> allocation_around(Range range) const;
 
     const Loader& ze_;
     const unsigned free_policy_;

@@ -5,7 +5,7 @@ namespace {
 
 constexpr auto kWin32 = ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32;
 
-static_assert(sizeof(Blob) == 160 && std::has_unique_object_representations_v<Blob>);
+static_assert(sizeof(Blob) == 168 && std::has_unique_object_representations_v<Blob>);
 
 // The first four bytes of a driver's IPC handle are a descriptor of the exporting process.
 int32_t descriptor_in(const ze_ipc_mem_handle_t& handle) {
@@ -25,8 +25,8 @@ Result<Blob> Blob::read(const void* bytes) {
     UMF_TRY(ipc::check_blob(bytes, sizeof(Blob), ipc::BlobKind::LevelZero));
     Blob blob;
     std::memcpy(&blob, bytes, sizeof blob);
-    if (blob.way > Way::ExternalWin32Handle) {
-        return fail(kInvalidArgument, "the handle is from a newer version of this library");
+    if (blob.way > Way::ExternalWin32Handle || blob.offset >= blob.size) {
+        return fail(kInvalidArgument, "the handle describes impossible memory");
     }
     return blob;
 }
@@ -72,7 +72,8 @@ umf_result_t Sharing::end(Export& exported) const {
     return result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE ? kOk : check(result, "end an export");
 }
 
-umf_result_t Sharing::get(const void* pointer, size_t size, Way way, void* bytes) {
+umf_result_t Sharing::get(Range allocation, size_t offset, Way way, void* bytes) {
+    const void* pointer = allocation.pointer();
     auto entry = make<Exports::Entry>();
     UMF_TRY(entry);
     Export& exported = (*entry)->facts;
@@ -84,8 +85,9 @@ umf_result_t Sharing::get(const void* pointer, size_t size, Way way, void* bytes
     }
     const Blob blob{.route = exported.offer.route(),
                     .provider = address_of(this),
-                    .address = address_of(pointer),
-                    .size = size,
+                    .address = allocation.base,
+                    .size = allocation.size,
+                    .offset = offset,
                     .type = static_cast<uint32_t>(place_.type),
                     .way = way,
                     .handle = exported.handle.value_or(ze_ipc_mem_handle_t{})};
@@ -128,9 +130,7 @@ umf_result_t Sharing::put_all() {
 }
 
 Result<void*> Sharing::import_external(const Blob& blob, os::Handle::Native descriptor,
-                                       const Target& target) {
-    auto entry = make<Imports::Entry>();
-    UMF_TRY(entry);
+                                       const Target& target) const {
     const ze_external_memory_import_fd_t file{.stype = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD,
                                               .flags = ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF,
                                               .fd = static_cast<int>(descriptor)};
@@ -152,20 +152,15 @@ Result<void*> Sharing::import_external(const Blob& blob, os::Handle::Native desc
     UMF_TRY(
         check(ze_.mem_alloc_device(place_.context, &local, blob.size, 0, target.device, &pointer),
               "import external memory"));
-    const Lock lock(mutex_);
-    imports_.insert(pointer, std::move(*entry));
+
     return pointer;
 }
 
-Result<void*> Sharing::open(const Blob& blob, const Target& target) {
-    auto descriptor = ipc::fetch(blob.route);
-    UMF_TRY(descriptor);
-    if (blob.way != Way::IpcHandle) {
-        return import_external(blob, descriptor->native(), target);
-    }
+Result<void*> Sharing::open_handle(const Blob& blob, os::Handle::Native descriptor,
+                                   const Target& target) const {
     ze_ipc_mem_handle_t handle = blob.handle;
     if (!ipc::is_this_process(blob.route)) {
-        replace_descriptor(handle, descriptor->native());
+        replace_descriptor(handle, descriptor);
     }
     void* pointer = nullptr;
     UMF_TRY(check(ze_.mem_open_ipc_handle(place_.context, target.device, handle, 0, &pointer),
@@ -173,17 +168,37 @@ Result<void*> Sharing::open(const Blob& blob, const Target& target) {
     return pointer;
 }
 
+Result<void*> Sharing::open(const Blob& blob, const Target& target) {
+    auto entry = make<Imports::Entry>();
+    UMF_TRY(entry);
+    auto descriptor = ipc::fetch(blob.route);
+    UMF_TRY(descriptor);
+    const bool external = blob.way != Way::IpcHandle;
+    auto allocation = external ? import_external(blob, descriptor->native(), target)
+                               : open_handle(blob, descriptor->native(), target);
+    UMF_TRY(allocation);
+    (*entry)->facts = {*allocation, external};
+    void* pointer = pointer_to(address_of(*allocation) + blob.offset);
+    const Lock lock(mutex_);
+    imports_.insert(pointer, std::move(*entry));
+    return pointer;
+}
+
 umf_result_t Sharing::close(void* pointer) {
     const Lock lock(mutex_);
-    Owned<Imports::Entry> imported = imports_.take(pointer);
+    Owned<Imports::Entry> entry = imports_.take(pointer);
+    if (!entry) {
+        return fail(kInvalidArgument, "%p starts no mapping that this provider opened", pointer);
+    }
     ze_result_t result = ZE_RESULT_SUCCESS;
     {
         const Unlock unlocked(mutex_);
-        result = imported ? ze_.mem_free(place_.context, pointer)
-                          : ze_.mem_close_ipc_handle(place_.context, pointer);
+        const auto [allocation, external] = entry->facts;
+        result = external ? ze_.mem_free(place_.context, allocation)
+                          : ze_.mem_close_ipc_handle(place_.context, allocation);
     }
-    if (imported && result != ZE_RESULT_SUCCESS) {
-        imports_.insert(pointer, std::move(imported));
+    if (result != ZE_RESULT_SUCCESS) {
+        imports_.insert(pointer, std::move(entry));
     }
     return check(result, "close an opened handle");
 }

@@ -20,6 +20,8 @@ struct Blob {
     uint64_t provider = 0;
     uint64_t address = 0;
     uint64_t size = 0;
+    // The driver shares whole allocations; the exported part starts this far in.
+    uint64_t offset = 0;
     uint32_t type = 0;
     Way way = Way::IpcHandle;
     // Zeros for external memory.
@@ -41,7 +43,7 @@ class Sharing : Pinned {
 public:
     Sharing(const Loader& ze, const Place& place) : ze_(ze), place_(place) {}
 
-    umf_result_t get(const void* pointer, size_t size, Way way, void* bytes);
+    umf_result_t get(Range allocation, size_t offset, Way way, void* bytes);
     umf_result_t put(const Blob& blob);
 
     // A free closes the driver's descriptors, and their numbers are reused: put them first.
@@ -56,7 +58,11 @@ private:
         ipc::Offer offer;
         std::optional<ze_ipc_mem_handle_t> handle;
     };
-    struct Import {};
+    struct Import {
+        void* allocation;
+        // External memory is freed, not closed.
+        bool external;
+    };
     using Exports = AddressTable<Export>;
     using Imports = AddressTable<Import>;
 
@@ -65,14 +71,16 @@ private:
     template <class Take>
     umf_result_t end_each(Take take);
     Result<void*> import_external(const Blob& blob, os::Handle::Native descriptor,
-                                  const Target& target);
+                                  const Target& target) const;
+    Result<void*> open_handle(const Blob& blob, os::Handle::Native descriptor,
+                              const Target& target) const;
 
     const Loader& ze_;
     const Place& place_;
     Mutex mutex_;
     // One for each get that has had no put.
     Exports exports_;
-    // Of external memory, which is freed and not closed.
+    // By the address that the client has.
     Imports imports_;
 };
 
