@@ -107,6 +107,11 @@ protected:
     const TestDriver& driver() { return *rig_.test_driver(); }
 };
 
+/// Else GoogleTest prints the parameter's bytes, padding included, which valgrind reports.
+inline void PrintTo(const PoolKind& kind, std::ostream* out) {
+    *out << kind.name;
+}
+
 inline constexpr std::array kMemoryTypes{UMF_MEMORY_TYPE_HOST, UMF_MEMORY_TYPE_DEVICE,
                                          UMF_MEMORY_TYPE_SHARED};
 
