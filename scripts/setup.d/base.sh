@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # The compiler, the build tools and what the default tests need; always installed.
-debian_packages g++ cmake ninja-build python3 libgtest-dev libhwloc-dev libze-dev
+debian_packages g++ cmake ninja-build python3 libgtest-dev libhwloc-dev valgrind spin libze-dev
 
 # Of CUDA only the driver's header is needed. An installed toolkit has it.
 has_cuda_header() {
