@@ -1,5 +1,6 @@
 #include "heap/arena.hpp"
 
+#include "utils/os/memory_checker.hpp"
 #include "utils/os/system.hpp"
 
 #include <algorithm>
@@ -60,6 +61,7 @@ umf_result_t Arena::add_extent(Range range) {
     Extent* extent = made->release();
     extent->range = range;
     extents_.insert(*extent);
+    os::forbid_access(range);
     try_to_join(extent, AddressTree<Extent>::next(*extent));
     try_to_join(AddressTree<Extent>::previous(*extent), extent);
     return kOk;
@@ -196,6 +198,8 @@ bool Arena::resize_in_place(const Block& block, size_t size) {
     if (size > kLargestRequest || !ranges_.resize_in_place(piece, round_up(size, kBlockGranule))) {
         return false;
     }
+    os::forbid_access(block.range);
+    os::allow_access(piece.range);
     block_bytes_ += piece.range.size - block.range.size;
     policy_.note_taken(holding(), 0);
     return true;
@@ -279,6 +283,7 @@ Result<size_t> Arena::release_free(size_t wanted, size_t smallest_piece) {
         umf_result_t freed = kOk;
         {
             const Unlock unlocked(mutex_);
+            os::allow_access(extent.range);
             freed = provider_.free(extent.range.pointer(), extent.range.size);
         }
         if (freed != kOk) {
@@ -338,6 +343,7 @@ uintptr_t Arena::any_address() {
 umf_result_t Arena::finish() {
     umf_result_t result = kOk;
     for (const Extent& extent : extents_) {
+        os::allow_access(extent.range);
         keep_first_failure(result, provider_.free(extent.range.pointer(), extent.range.size));
     }
     extents_.delete_all();

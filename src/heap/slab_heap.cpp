@@ -1,5 +1,6 @@
 #include "heap/slab_heap.hpp"
 
+#include "utils/os/memory_checker.hpp"
 #include "utils/os/system.hpp"
 
 #include <algorithm>
@@ -9,6 +10,11 @@ namespace umf::heap {
 umf_result_t SlabHeap::start(const HeapSpec& spec) {
     UMF_TRY(classes_.start_with(spec.classes.size()));
     UMF_TRY(start_caches(spec.classes.size()));
+    // A checker must hear of every block, and only the slow paths tell it.
+    checked_ = os::under_memory_checker();
+    if (checked_) {
+        shut_for_good();
+    }
     spec_ = spec;
     slab_alignment_ = spec.slab_alignment;
     largest_request_ = spec.largest_request;
@@ -118,14 +124,18 @@ Result<Slab*> SlabHeap::make_slab(size_t size_class) {
 Result<void*> SlabHeap::allocate_slowly(size_t size_class) {
     UMF_TRY(source_.on_slow_allocation());
     UMF_TRY(provide_class(size_class));
-    if (void* block = take_block(size_class, spec_.frugal, nullptr)) {
-        return block;
+    void* block = take_block(size_class, spec_.frugal, nullptr);
+    if (block == nullptr) {
+        auto slab = make_slab(size_class);
+        block = take_block(size_class, true, slab.value_or(nullptr));
+        if (block == nullptr) {
+            return slab.code();
+        }
     }
-    auto slab = make_slab(size_class);
-    if (void* block = take_block(size_class, true, slab.value_or(nullptr))) {
-        return block;
+    if (checked_) {
+        os::allow_access({address_of(block), spec_.classes[size_class].block_size});
     }
-    return slab.code();
+    return block;
 }
 
 void* SlabHeap::align_within(void* block, size_t alignment) {
@@ -161,6 +171,9 @@ void SlabHeap::release(const Block& block) {
     const uintptr_t address = block.range.end() - slab.block_size();
     const LooseBlock loose{address, slab.states() + slab.index_of_start(address)};
     const size_t size_class = slab.size_class();
+    if (checked_) {
+        os::forbid_access({address, slab.block_size()});
+    }
     if (with_open_bin(size_class, [&](Bin& bin) { return bin.push(loose); })) {
         return;
     }

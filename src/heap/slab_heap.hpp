@@ -161,6 +161,7 @@ private:
     uint8_t fine_classes_[kFineSizes / kFineStep] = {};
     uint8_t coarse_classes_[32 << kCoarseStepBits] = {};
     SlabSource& source_;
+    bool checked_ = false;
     HeapSpec spec_;
     // Each is made on first use, which keeps an idle pool small.
     Vector<std::atomic<SlabClass*>> classes_;

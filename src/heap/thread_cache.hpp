@@ -72,7 +72,7 @@ protected:
     // With the mutex of the caller's own cache held: opens it to the fast path, if that may be.
     void open(ThreadCache& cache);
 
-    // For a forked child, which has one thread: keeps the fast path shut from now on.
+    // While no other thread has a cache: keeps the fast path shut from now on.
     void shut_for_good();
 
     // Empties every cache that can be reached. True if any block came back.

@@ -4,6 +4,7 @@
 #include "core/parking.hpp"
 #include "core/shared_memory_owner.hpp"
 #include "ipc/exporter.hpp"
+#include "utils/os/memory_checker.hpp"
 
 namespace umf {
 
@@ -136,6 +137,10 @@ Result<Block> BuiltinPool::access(const void* pointer, Access access) {
 
 umf_result_t BuiltinPool::release(const Block& block) {
     if (!block.in_slab) {
+        // Other keepers pass the block straight to the provider, whose memory it then is.
+        if (large_->contains_slabs()) {
+            os::forbid_access(block.range);
+        }
         return large_->release(block);
     }
     slabs_->release(block);

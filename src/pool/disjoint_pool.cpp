@@ -1,6 +1,7 @@
 #include "pool/disjoint_pool.hpp"
 
 #include "utils/log.hpp"
+#include "utils/os/memory_checker.hpp"
 
 namespace umf {
 namespace {
@@ -72,10 +73,12 @@ Result<uintptr_t> DisjointPool::acquire_slab(size_t size) {
     if (memory == nullptr) {
         return fail(kOutOfMemory, "the provider gave NULL for %zu bytes", size);
     }
+    os::forbid_access({address_of(memory), size});
     return address_of(memory);
 }
 
 void DisjointPool::release_slab(Range memory) {
+    os::allow_access(memory);
     report_cleanup(provider().free(memory.pointer(), memory.size));
 }
 

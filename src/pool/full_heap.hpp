@@ -4,6 +4,7 @@
 #include "core/builtin_provider.hpp"
 #include "heap/arena.hpp"
 #include "pool/builtin_pool.hpp"
+#include "utils/os/memory_checker.hpp"
 
 #include <array>
 
@@ -50,7 +51,11 @@ protected:
     Result<Arena::Allocation> allocate_large(size_t size, size_t alignment) {
         UMF_TRY(enter_slow_path());
         auto allocation = with_retry([&] { return arena_.allocate(size, alignment); });
-        return allocation ? allocation : as_out_of_memory(allocation.code());
+        if (!allocation) {
+            return as_out_of_memory(allocation.code());
+        }
+        os::allow_access(allocation->range);
+        return allocation;
     }
 
     Result<void*> allocate(size_t size, std::optional<size_t> alignment) override {

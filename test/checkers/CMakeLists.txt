@@ -1,0 +1,20 @@
+# Clients' own bugs stay visible with the ordinary, uninstrumented library.
+if(CMAKE_CROSSCOMPILING OR WIN32 OR UMF_SANITIZER OR NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    return()
+endif()
+set(check ${CMAKE_CURRENT_SOURCE_DIR}/check.sh)
+
+umf_add_program(asan_client client.c)
+target_compile_options(asan_client PRIVATE -fsanitize=address)
+target_link_options(asan_client PRIVATE -fsanitize=address)
+umf_add_run(client_bugs_under_asan LABELS checker COMMAND
+    ${check} use-after-poison $<TARGET_FILE:asan_client>)
+
+find_program(UMF_VALGRIND valgrind)
+if(NOT UMF_VALGRIND OR NOT UMF_VALGRIND_HEADERS)
+    umf_add_run(client_bugs_under_valgrind LABELS checker COMMAND sh -c "exit 77")
+    return()
+endif()
+umf_add_program(plain_client client.c)
+umf_add_run(client_bugs_under_valgrind LABELS checker COMMAND
+    ${check} "Invalid write" ${UMF_VALGRIND} -q --error-exitcode=9 $<TARGET_FILE:plain_client>)
