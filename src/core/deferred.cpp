@@ -33,9 +33,12 @@ void DeferredQueue::add(Owned<Deferred> deferred) {
     size_.store(size() + 1, std::memory_order_relaxed);
 }
 
-void DeferredQueue::keep_failure(umf_result_t failure) {
-    umf_result_t none = kOk;
-    failure_.compare_exchange_strong(none, failure);
+void DeferredQueue::keep_failure(umf_result_t failure, std::string_view reason) {
+    const Lock lock(mutex_);
+    if (failure_ == kOk) {
+        failure_ = failure;
+        report_cleanup(failure_reason_.assign(reason));
+    }
 }
 
 bool DeferredQueue::advance(Deferred& deferred, bool wait) {
@@ -43,7 +46,9 @@ bool DeferredQueue::advance(Deferred& deferred, bool wait) {
     while (deferred.work) {
         const FenceStatus status = wait ? deferred.work->wait() : deferred.work->query();
         if (status == FenceStatus::Failed) {
-            keep_failure(kUserSpecific);
+            keep_failure(
+                kUserSpecific,
+                "the work behind its fence failed, and the block was released all the same");
         }
         if (status != FenceStatus::Pending) {
             deferred.work.reset();
@@ -58,7 +63,7 @@ bool DeferredQueue::advance(Deferred& deferred, bool wait) {
     }
     deferred.holders.reset();
     if (const umf_result_t released = deferred.release(); released != kOk) {
-        keep_failure(released);
+        keep_failure(released, last_error_text());
     }
     return true;
 }
@@ -132,11 +137,13 @@ void DeferredQueue::finish(const void* owner) {
 }
 
 umf_result_t DeferredQueue::take_failure() {
-    const umf_result_t failure = failure_.exchange(kOk);
-    if (failure == kUserSpecific) {
-        return fail(failure, "the work behind a fence failed; its block was released all the same");
+    const Lock lock(mutex_);
+    const Vector<char> reason = std::move(failure_reason_);
+    if (failure_ == kOk) {
+        return kOk;
     }
-    return failure == kOk ? kOk : fail(failure, "a deferred free failed: %s", result_text(failure));
+    return fail(std::exchange(failure_, kOk), "a deferred free went wrong: %.*s",
+                static_cast<int>(reason.size()), reason.empty() ? "" : reason.data());
 }
 
 } // namespace umf

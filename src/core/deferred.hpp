@@ -4,8 +4,10 @@
 #include "utils/list.hpp"
 #include "utils/metadata.hpp"
 #include "utils/mutex.hpp"
+#include "utils/vector.hpp"
 
 #include <atomic>
+#include <string_view>
 
 namespace umf {
 
@@ -67,11 +69,13 @@ private:
     bool poll_entries(size_t most);
     bool advance(Deferred& deferred, bool wait);
     void discard(Deferred& deferred);
-    void keep_failure(umf_result_t failure);
+    void keep_failure(umf_result_t failure, std::string_view reason);
 
     std::atomic<size_t> size_{0};
     Mutex mutex_;
-    std::atomic<umf_result_t> failure_{kOk};
+    umf_result_t failure_ = kOk;
+    // Empty if there was no memory for it.
+    Vector<char> failure_reason_;
     List<Deferred, &Deferred::link_> entries_;
 };
 

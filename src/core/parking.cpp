@@ -5,7 +5,7 @@
 namespace umf::parking {
 namespace {
 
-constinit DeferredQueue parked;
+constinit Immortal<DeferredQueue> parked;
 
 class ParkedRegion final : public Deferred {
 public:
@@ -31,16 +31,16 @@ umf_result_t park(Provider& provider, void* pointer, size_t size, Owned<Fence> h
     auto region = make<ParkedRegion>(provider, pointer, size);
     UMF_TRY(region);
     (*region)->holders = std::move(holders);
-    parked.add(std::move(*region));
+    parked->add(std::move(*region));
     return kOk;
 }
 
 bool poll(size_t most) {
-    return parked.poll(most);
+    return parked->poll(most);
 }
 
 void finish(Provider& provider) {
-    parked.finish(&provider);
+    parked->finish(&provider);
 }
 
 } // namespace umf::parking

@@ -200,6 +200,8 @@ umf_result_t unmap_host_blob(void* pointer) {
     if (os::unmap(view->pages.pointer(), view->pages.size) == kOk) {
         return kOk;
     }
+    // The pages stay for another try, and need no descriptor for that.
+    view->backing.reset();
     const Lock lock(state->mutex);
     state->views.insert(*view.release());
     return kProviderSpecific;

@@ -20,7 +20,10 @@ Result<Handle> require_type(Result<Handle> object, mode_t type, const char* path
                             const char* type_name) {
     UMF_TRY(object);
     struct stat status {};
-    if (fstat(descriptor(*object), &status) != 0 || (status.st_mode & S_IFMT) != type) {
+    if (fstat(descriptor(*object), &status) != 0) {
+        return fail_errno(kUnknown, "examine ", path);
+    }
+    if ((status.st_mode & S_IFMT) != type) {
         return fail(kInvalidArgument, "%s is not a %s", path, type_name);
     }
     return object;

@@ -52,7 +52,9 @@ Result<Handle> ask_once(uint64_t service, const HandleRequest& request, int time
                           "or has its socket turned off");
     }
     // Anyone can bind a name that has fallen free, and must not be shown the secret.
-    if (!peer_is_same_user(*connection)) {
+    auto same_user = peer_is_same_user(*connection);
+    UMF_TRY(same_user);
+    if (!*same_user) {
         return fail_other_user();
     }
     pollfd readable{descriptor(*connection), POLLIN, 0};

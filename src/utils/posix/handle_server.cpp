@@ -117,7 +117,11 @@ private:
         if (!peer) {
             return false;
         }
-        if (!peer_is_same_user(peer)) {
+        auto same_user = peer_is_same_user(peer);
+        if (!same_user) {
+            return false;
+        }
+        if (!*same_user) {
             send_reply(peer, Reply::OtherUser);
             return true;
         }

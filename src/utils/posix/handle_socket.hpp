@@ -54,11 +54,13 @@ inline Result<Handle> make_service_socket() {
                  "create a local socket");
 }
 
-inline bool peer_is_same_user(const Handle& connection) {
+inline Result<bool> peer_is_same_user(const Handle& connection) {
     ucred peer{};
     socklen_t size = sizeof peer;
-    return getsockopt(descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == geteuid();
+    if (getsockopt(descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+        return fail_errno(kUnknown, "learn the user at the other end of a socket");
+    }
+    return peer.uid == geteuid();
 }
 
 } // namespace umf::os
