@@ -48,8 +48,18 @@ protected:
                              .slab_alignment = Arena::kSlabAlignment});
     }
 
+    // What a full buffer leaves in caches would shift the next blocks, and fewer would fit. So
+    // after each refusal the heap starts afresh once, when it is next found empty.
+    void start_afresh_if_due() {
+        if (was_refused_.load(std::memory_order_relaxed) && arena_.usage().live_blocks == 0 &&
+            slabs_.usage().live_blocks == 0 && was_refused_.exchange(false)) [[unlikely]] {
+            report_cleanup(trim(0).code());
+        }
+    }
+
     Result<Arena::Allocation> allocate_large(size_t size, size_t alignment) {
         UMF_TRY(enter_slow_path());
+        start_afresh_if_due();
         auto allocation = with_retry([&] { return arena_.allocate(size, alignment); });
         if (!allocation) {
             return as_out_of_memory(allocation.code());
@@ -145,14 +155,21 @@ protected:
         return drained || *released != 0;
     }
 
-    bool make_room() override { return keep_all_ ? slabs_.trim(0) : trim(0).value_or(true); }
+    bool make_room() override {
+        was_refused_ = !keep_all_;
+        return keep_all_ ? slabs_.trim(0) : trim(0).value_or(true);
+    }
     void before_finalize() override { keep_all_ = false; }
 
-    Result<uintptr_t> acquire_slab(size_t size) override { return arena_.acquire_slab(size); }
+    Result<uintptr_t> acquire_slab(size_t size) override {
+        start_afresh_if_due();
+        return arena_.acquire_slab(size);
+    }
     void release_slab(Range memory) override { arena_.release_slab(memory); }
     umf_result_t on_slow_allocation() override { return enter_slow_path(); }
 
     bool keep_all_;
+    std::atomic<bool> was_refused_{false};
     Large arena_;
     heap::SlabHeap slabs_;
 };

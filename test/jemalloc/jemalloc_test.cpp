@@ -143,9 +143,9 @@ TEST_F(JemallocPool, ANewPoolGetsNothingOfAnEarlierOne) {
     use(over(fixed));
 }
 
-TEST_F(JemallocPool, WhatFittedOnceFitsAgainWithNoTrim) {
+void expect_every_fill_to_fit_again(const umf_memory_pool_ops_t* ops) {
     const Provider fixed = make_fixed_provider(32 * kMiB);
-    const Pool pool = over(fixed);
+    const Pool pool = make_pool(ops, fixed.get());
     const auto fill_and_empty = [&](size_t size) {
         std::vector<void*> blocks;
         while (void* block = umfPoolMalloc(pool.get(), size)) {
@@ -166,7 +166,16 @@ TEST_F(JemallocPool, WhatFittedOnceFitsAgainWithNoTrim) {
         size_t again = 0;
         const IdleThread other([&, size = size] { again = fill_and_empty(size); });
         EXPECT_GE(again, count) << size;
+        EXPECT_GE(fill_and_empty(size), count) << size;
     }
+}
+
+TEST_F(JemallocPool, WhatFittedOnceFitsAgainWithNoTrim) {
+    expect_every_fill_to_fit_again(umfJemallocPoolOps());
+}
+
+TEST(ScalablePool, WhatFittedOnceFitsAgainToTheLastBlock) {
+    expect_every_fill_to_fit_again(umfScalablePoolOps());
 }
 
 TEST_F(JemallocPool, WorksOverAnotherJemallocPool) {
