@@ -3,6 +3,7 @@
 #include "utils/log.hpp"
 #include "utils/mutex.hpp"
 #include "utils/os/handle_service.hpp"
+#include "utils/os/platform.hpp"
 #include "utils/os/system.hpp"
 #include "utils/thread_state.hpp"
 
@@ -58,6 +59,9 @@ umf_result_t become_exporter() {
         }
     }
     offers->process_token = os::process_token();
+    if (os::kIsWindows && offers->process_token == 0) {
+        return kUnknown;
+    }
     offers->nonce = nonce;
     return kOk;
 }

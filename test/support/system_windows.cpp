@@ -58,11 +58,20 @@ void* find_symbol(const char* library, const char* name) {
 }
 
 Resources resources_in_use() {
+    // The system keeps a handle from its first error text on, and one from its first named object.
+    std::array<char, 256> text{};
+    FormatMessageA(FORMAT_MESSAGE_FROM_SYSTEM, nullptr, ERROR_ACCESS_DENIED, 0, text.data(),
+                   text.size(), nullptr);
+    CloseHandle(CreateEventA(nullptr, TRUE, FALSE, "umf-test-warm-up"));
+
     Resources used;
-    // Wine's GetProcessHandleCount always says 0, so ask about each handle value in turn.
-    for (uintptr_t value = 4; value < 8192; value += 4) {
+    // Wine's GetProcessHandleCount always says 0, so ask about each handle value in turn. It gives
+    // out the lowest free value, so a long run of unused ones is the end.
+    for (uintptr_t value = 4, unused = 0; unused < 128; value += 4) {
         DWORD flags = 0;
-        used.descriptors += GetHandleInformation(reinterpret_cast<HANDLE>(value), &flags) ? 1 : 0;
+        const bool open = GetHandleInformation(reinterpret_cast<HANDLE>(value), &flags);
+        used.descriptors += open ? 1 : 0;
+        unused = open ? 0 : unused + 1;
     }
     MEMORY_BASIC_INFORMATION info;
     for (const char* at = nullptr; VirtualQuery(at, &info, sizeof info) != 0;

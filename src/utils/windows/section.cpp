@@ -83,13 +83,8 @@ Result<SectionLabel> read_label(Handle::Native handle) {
         }
         return fail_win32(kUnknown, "identify shared memory");
     }
-    MEMORY_BASIC_INFORMATION page;
-    if (VirtualQuery(view.get(), &page, sizeof page) == 0 || page.State != MEM_COMMIT ||
-        page.Type != MEM_MAPPED) {
-        return SectionLabel{};
-    }
-    // Wine opens a page that was committed through another view only when asked to. A section
-    // that refuses this was not made by reserving, so it is not ours.
+    // Makes the page safe to read, whoever made the section. One that refuses this was not made by
+    // reserving, so it is not ours.
     if (!VirtualAlloc(view.get(), sizeof *view, MEM_COMMIT, PAGE_READONLY)) {
         if (GetLastError() == ERROR_ACCESS_DENIED) {
             return SectionLabel{};
