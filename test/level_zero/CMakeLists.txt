@@ -4,7 +4,7 @@ endif()
 
 umf_add_test(level_zero_test SOURCES level_zero_rig.cpp provider_test.cpp sharing_test.cpp
     suites_test.cpp ../gpu/gpu_adoption_test.cpp ../gpu/gpu_failure_test.cpp
-    LIBRARIES umf_gpu_suite umf_pool_suite umf_ipc_suite ze_test_loader
+    LIBRARIES umf_gpu_suite umf_pool_suite umf_ipc_suite umf_test_support ze_test_loader
     TIMEOUT 400 ISOLATED ENVIRONMENT ${UMF_LEVEL_ZERO_TEST_ENVIRONMENT})
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
