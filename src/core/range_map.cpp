@@ -143,14 +143,20 @@ umf_result_t RangeMap::insert(MapEntry& entry) {
     return kOk;
 }
 
+void RangeMap::move_inner(MapEntry& from, Range within, MapEntry* to) {
+    for (MapEntry& entry : from.inner) {
+        if (within.contains(entry.range.base)) {
+            from.inner.remove(entry);
+            entry.outer = to;
+            level_of(entry).insert(entry);
+        }
+    }
+}
+
 void RangeMap::remove(MapEntry& entry) {
     const Lock lock(mutex_);
     level_of(entry).remove(entry);
-    for (MapEntry& orphan : entry.inner) {
-        entry.inner.remove(orphan);
-        orphan.outer = entry.outer;
-        level_of(orphan).insert(orphan);
-    }
+    move_inner(entry, entry.range, entry.outer);
     Edit::repaint(*this, entry.range);
 }
 
@@ -171,6 +177,7 @@ void RangeMap::split(MapEntry& lower, size_t lower_size, MapEntry& upper) {
     upper.outer = lower.outer;
     lower.range.size = lower_size;
     level_of(lower).insert_after(&lower, upper);
+    move_inner(lower, upper.range, &upper);
     Edit::repaint(*this, upper.range);
 }
 
@@ -178,6 +185,7 @@ void RangeMap::merge(MapEntry& lower, MapEntry& upper) {
     const Lock lock(mutex_);
     level_of(upper).remove(upper);
     lower.range.size += upper.range.size;
+    move_inner(upper, upper.range, &lower);
     Edit::repaint(*this, upper.range);
 }
 

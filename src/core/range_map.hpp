@@ -34,7 +34,8 @@ public:
     // Entries inside it move out one level.
     void remove(MapEntry& entry);
 
-    // For entries with nothing inside. No reader sees a gap.
+    // No reader sees a gap. Entries inside, which other threads may add at any time, follow their
+    // addresses; none may lie across a split.
     void split(MapEntry& lower, size_t lower_size, MapEntry& upper);
     void merge(MapEntry& lower, MapEntry& upper);
     bool can_split(const MapEntry& entry);
@@ -113,6 +114,7 @@ private:
     }
 
     UMF_NOINLINE MapEntry* find_in_tree(uintptr_t address, const void* owner);
+    void move_inner(MapEntry& from, Range within, MapEntry* to);
     umf_result_t provide_root(uintptr_t address);
     AddressTree<MapEntry>& level_of(const MapEntry& entry) {
         return entry.outer != nullptr ? entry.outer->inner : top_;

@@ -135,5 +135,24 @@ INSTANTIATE_TEST_SUITE_P(Base, RangeMapModel,
                          testing::Values(kGiB, (uintptr_t{1} << 48U) - 2 * kGiB,
                                          uintptr_t{0xFFFF} << 48U));
 
+TEST(RangeMap, EntriesInsideFollowASplitAndAMerge) {
+    MapEntry lower;
+    MapEntry upper;
+    MapEntry inside;
+    lower.range = {kGiB, 4 * kMiB};
+    inside.range = {kGiB + 3 * kMiB, 64 * kKiB};
+    ASSERT_EQ(map->insert(lower), kOk);
+    ASSERT_EQ(map->insert(inside), kOk);
+
+    map->split(lower, 2 * kMiB, upper);
+    EXPECT_EQ(map->find(inside.range.base), &inside);
+    EXPECT_EQ(map->find(inside.range.end()), &upper);
+    map->merge(lower, upper);
+    EXPECT_EQ(map->find(inside.range.base), &inside);
+    map->remove(inside);
+    EXPECT_EQ(map->find(inside.range.base), &lower);
+    map->remove(lower);
+}
+
 } // namespace
 } // namespace umf
