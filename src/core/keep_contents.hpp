@@ -9,27 +9,34 @@ namespace umf {
 // client has wrapped.
 class [[nodiscard]] KeepContents : Pinned {
 public:
-    explicit KeepContents(bool keep = true) {
+    explicit KeepContents(bool keep = true) : counted_(keep && thread_ == nullptr) {
         if (thread_ != nullptr) {
             thread_->frees_keep_contents = keep;
+        } else if (counted_) {
+            stateless_keepers.fetch_add(1);
         }
     }
 
     ~KeepContents() {
         if (thread_ != nullptr) {
             thread_->frees_keep_contents = previous_;
+        } else if (counted_) {
+            stateless_keepers.fetch_sub(1);
         }
     }
 
-    // With no thread state to tell by, keeping is the answer that loses nothing.
     static bool requested() {
         const ThreadState* thread = this_thread();
-        return thread == nullptr || thread->frees_keep_contents;
+        return thread != nullptr ? thread->frees_keep_contents : stateless_keepers.load() != 0;
     }
 
 private:
+    // Dying threads have no state, and share this. At worst it keeps bytes that could have gone.
+    static constinit inline std::atomic<unsigned> stateless_keepers{0};
+
     ThreadState* thread_ = this_thread();
     bool previous_ = thread_ != nullptr && thread_->frees_keep_contents;
+    bool counted_;
 };
 
 } // namespace umf

@@ -210,6 +210,24 @@ TEST_P(FilePool, LeavesNothingBehindIfEveryBlockWasFreed) {
     }
 }
 
+TEST_P(FilePool, LeavesNothingOfWhatAnEndedThreadHadCached) {
+    const TemporaryFile file;
+    Provider provider = make_file_provider(file.path());
+    Pool pool = GetParam().pool.make(provider.get(), 0);
+    on_another_thread([&] {
+        std::vector<void*> blocks(8);
+        for (void*& block : blocks) {
+            block = umfPoolMalloc(pool.get(), 32 * kKiB);
+        }
+        for (void* block : blocks) {
+            EXPECT_OK(umfPoolFree(pool.get(), block));
+        }
+    });
+    pool.reset();
+    provider.reset();
+    EXPECT_EQ(file.length(), 0U);
+}
+
 std::vector<PoolKind> pool_kinds() {
     std::vector<PoolKind> kinds = core_pool_kinds();
     kinds.push_back({"KeepAll", [](umf_memory_provider_handle_t provider, auto flags) {
