@@ -77,9 +77,9 @@ Result<Range> Arena::grow(size_t least, size_t extra) {
     void* memory = nullptr;
     {
         const Unlock unlocked(mutex_);
-        if (size == needed || provider_.alloc(size, 0, &memory) != kOk) {
+        if (size == needed || provider_.alloc(size, spec_.request_alignment, &memory) != kOk) {
             size = needed;
-            UMF_TRY(provider_.alloc(size, 0, &memory));
+            UMF_TRY(provider_.alloc(size, spec_.request_alignment, &memory));
         }
     }
     if (memory == nullptr) {

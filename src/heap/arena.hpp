@@ -13,6 +13,8 @@ namespace umf::heap {
 struct ArenaSpec {
     // Provider requests are multiples of this.
     size_t granularity = 2 * kMiB;
+    // Passed with every provider request.
+    size_t request_alignment = 0;
     // Memory goes back only through trim.
     bool keep_all = false;
     // Memory that lies idle goes back unasked.

@@ -35,7 +35,9 @@ public:
         return pool;
     }
 
-    explicit JemallocPool(Provider& provider) : FullHeap(PoolKind::Jemalloc, provider, {}) {}
+    explicit JemallocPool(Provider& provider)
+        : FullHeap(PoolKind::Jemalloc, provider,
+                   {.request_alignment = heap::alignment_of(provider.min_page_size_or_zero())}) {}
 
 private:
     Result<void*> allocate(size_t size, std::optional<size_t> alignment) override {
