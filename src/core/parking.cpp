@@ -36,7 +36,8 @@ umf_result_t park(Provider& provider, void* pointer, size_t size, Owned<Fence> h
 }
 
 bool poll(size_t most) {
-    return parked->poll(most);
+    return parked->size() != 0 && !inside_fork_gate() && peek_thread().client_depth == 0 &&
+           parked->poll(most);
 }
 
 void finish(Provider& provider) {

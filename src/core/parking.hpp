@@ -10,6 +10,8 @@ namespace umf::parking {
 // If this fails the memory is abandoned, which is safe for its holders.
 umf_result_t park(Provider& provider, void* pointer, size_t size, Owned<Fence> holders);
 
+// Does nothing under a lock of ours or inside a client's callback, whose provider may be the very
+// one that a parked region goes back to.
 bool poll(size_t most);
 
 // Abandons, with their contents, the provider's regions that are still held.

@@ -10,8 +10,8 @@ constexpr unsigned kMostRetries = 1024;
 
 // `also` may stand on a provider that wraps one of the budget's.
 void make_room(Budget& budget, const Pool* also) {
-    const InClientCode no_nested_attempts;
     parking::poll(DeferredQueue::kAll);
+    const InClientCode no_nested_attempts;
     for_each_pool([&](Pool& pool) {
         if (&pool == also || pool.provider().meter().budget().get() == &budget) {
             pool.give_back_unused();

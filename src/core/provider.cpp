@@ -119,6 +119,7 @@ template <class... Parameters, class... Arguments>
 umf_result_t Provider::call(const char* what, umf_result_t (*member)(void*, Parameters...),
                             Arguments... arguments) {
     const unsigned failures = failure_count();
+    const InClientCode scope(real_ == this && builtin() == nullptr);
     const umf_result_t result = member != nullptr ? member(state_, arguments...) : kNotSupported;
     if (result == kOk) [[likely]] {
         return kOk;
@@ -134,10 +135,7 @@ umf_result_t Provider::alloc(size_t size, size_t alignment, void** out) {
     if (real_ != this) {
         return ask();
     }
-    const umf_result_t result = meter_.alloc(size, out, [&] {
-        const InClientCode scope(builtin() == nullptr);
-        return ask();
-    });
+    const umf_result_t result = meter_.alloc(size, out, ask);
     if (ThreadState* thread = result != kOk ? this_thread() : nullptr) {
         thread->last_failed_provider = this;
     }

@@ -62,6 +62,7 @@ public:
 
     // The provider behind any stand-ins; else this one.
     Provider& real() const { return *real_; }
+    void* state() const { return state_; }
 
     Meter& meter() const { return real_->meter_; }
 

@@ -140,6 +140,24 @@ umf_result_t Tracker::alloc(size_t size, size_t alignment, void** out) {
     return kOk;
 }
 
+// A pool may stand on another pool's stand-in, whose Tracker has the memory as a region too. The
+// holders pass outwards with the free, and the last Tracker parks it.
+umf_result_t Tracker::give_back_held(void* pointer, size_t size, Owned<RegionExports> exports) {
+    for (Provider* next = &upstream_; next != &next->real();) {
+        Tracker& outer = *static_cast<Tracker*>(next->state());
+        if (Region* region = outer.find(pointer)) {
+            {
+                const Lock lock(outer.reshape_mutex_);
+                std::swap(region->exports, exports);
+            }
+            return upstream_.free(pointer, size);
+        }
+        next = &outer.upstream_;
+    }
+    report_cleanup(parking::park(upstream_.real(), pointer, size, std::move(exports)));
+    return kOk;
+}
+
 // Takes the region out of the map first: once freed, its address may at once be another's.
 umf_result_t Tracker::give_back(Region& region, size_t size) {
     Owned<RegionExports> exports;
@@ -156,8 +174,7 @@ umf_result_t Tracker::give_back(Region& region, size_t size) {
     if (exports) {
         exports->revoke();
         if (exports->query() == FenceStatus::Pending) {
-            report_cleanup(parking::park(upstream_.real(), pointer, size, std::move(exports)));
-            return kOk;
+            return give_back_held(pointer, size, std::move(exports));
         }
         exports.reset();
     }

@@ -48,6 +48,7 @@ private:
     umf_result_t merge(void* lower, void* upper, size_t total);
     umf_result_t check_not_held(Region& region);
     umf_result_t give_back(Region& region, size_t size);
+    umf_result_t give_back_held(void* pointer, size_t size, Owned<RegionExports> exports);
     Result<Region*> find_reshapable(void* pointer);
     Region* take_record();
     void count(size_t size);

@@ -288,7 +288,7 @@ Range window_for(Provider& provider, Range region, Range block) {
 }
 
 Result<Owned<Window>> export_window(Provider& provider, Range range, size_t blob_size) {
-    auto made = make<Window>(provider, range);
+    auto made = make<Window>(provider.real(), range);
     UMF_TRY(made);
     Window& window = **made;
     UMF_TRY(window.blob.start_with(blob_size));

@@ -50,6 +50,45 @@ TEST_F(IpcInAClientsPool, ASplitNeverHarmsAnOpenRegion) {
     EXPECT_OK(umfCloseIPCHandle(seen));
 }
 
+TEST_F(IpcInAClientsPool, AnOpenBlockOfAPoolOnItsStandInOutlivesBothPools) {
+    Pool inner = make_disjoint_pool(pool_record_.provider());
+    void* block = umfPoolMalloc(inner.get(), kSize);
+    ASSERT_NE(block, nullptr);
+    fill_pattern(block, kSize, 2);
+    void* seen = must_open(consumer_, export_handle(block));
+    ASSERT_NE(seen, nullptr);
+    inner.reset();
+    pool_.reset();
+    EXPECT_EQ(record_.live_bytes(), kSize);
+    EXPECT_TRUE(has_pattern(seen, kSize, 2));
+    EXPECT_OK(umfCloseIPCHandle(seen));
+    pending_blocks(consumer_);
+    EXPECT_EQ(record_.live_bytes(), 0U);
+    EXPECT_EQ(record_.count(Op::kFree), 2U);
+}
+
+TEST_F(IpcInAClientsPool, AParkedRegionNeverGoesBackFromInsideAClientsProvider) {
+    void* seen = must_open(consumer_, export_handle(block_));
+    ASSERT_NE(seen, nullptr);
+    EXPECT_OK(umfPoolFree(pool_.get(), block_));
+    EXPECT_OK(umfCloseIPCHandle(seen));
+
+    const Provider plain = make_os_provider();
+    const Pool bookkeeping = make_disjoint_pool(plain.get());
+    static umf_memory_pool_handle_t used_inside = nullptr;
+    used_inside = bookkeeping.get();
+    umf_memory_provider_ops_t ops = RecordingProvider::ops();
+    ops.get_cache_line_size = [](void* /*state*/, size_t* /*out*/) {
+        return umfFree(umfPoolMalloc(used_inside, 64));
+    };
+    RecordingProvider record;
+    size_t ignored = 0;
+    EXPECT_OK(umfMemoryProviderGetCacheLineSize(record.create(ops).get(), &ignored));
+    EXPECT_EQ(record_.live_bytes(), kSize);
+    pending_blocks(pool_);
+    EXPECT_EQ(record_.live_bytes(), 0U);
+}
+
 TEST_F(IpcInAClientsPool, ThePoolsOwnImportsCloseBeforeItsRegionsGo) {
     must_open(pool_, export_handle(block_));
     pool_.reset();
