@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kBlanks = " \t\v\f";
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 constexpr std::string_view kRoot = "umf.";
 
 bool contains(std::string_view text, char character) {
@@ -57,7 +58,9 @@ private:
 
     void add(std::string_view piece) {
         std::string_view start = piece;
-        start.remove_prefix(std::min(piece.find_first_not_of(kBlanks), piece.size()));
+        do {
+            start.remove_prefix(std::min(start.find_first_not_of(kBlanks), start.size()));
+        } while (take_prefix(start, kNoBreakSpace));
         // A broken entry must not swallow the one on the next line.
         if (has_equals_ ? contains(piece, '=') : starts_with(start, kRoot)) {
             finish_entry();
@@ -65,12 +68,21 @@ private:
         if (length_ == 0) {
             first_line_ = line_;
         }
-        for (const char character : start.empty() ? start : piece) {
-            if (syntax_ == Syntax::Variable || !contains(kBlanks, character)) {
-                buffer_[length_++] = character;
+        has_equals_ |= contains(piece, '=');
+        for (piece = start.empty() ? start : piece; !piece.empty(); piece.remove_prefix(1)) {
+            buffer_[length_++] = piece.front();
+            if (syntax_ == Syntax::File) {
+                drop_final_blank();
             }
         }
-        has_equals_ |= contains(piece, '=');
+    }
+
+    void drop_final_blank() {
+        if (contains(kBlanks, buffer_[length_ - 1])) {
+            --length_;
+        } else if (length_ >= 2 && std::string_view(&buffer_[length_ - 2], 2) == kNoBreakSpace) {
+            length_ -= 2;
+        }
     }
 
     const char* write_entry(std::string_view entry) {
