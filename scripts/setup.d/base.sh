@@ -2,6 +2,9 @@
 # The compiler, the build tools and what the default tests need; always installed.
 debian_packages g++ cmake ninja-build python3 libgtest-dev libhwloc-dev valgrind spin libze-dev
 
+# For the umf program.
+debian_packages libcli11-dev nlohmann-json3-dev libncurses-dev
+
 # Of CUDA only the driver's header is needed. An installed toolkit has it.
 has_cuda_header() {
     local folder
