@@ -241,7 +241,17 @@ umf_result_t Pool::control(const ctl::Query& query) {
 umf_result_t Pool::adopt(Range range, bool borrowed) {
     deferred_.poll(DeferredQueue::kGlance);
     parking::poll(DeferredQueue::kGlance);
-    UMF_TRY(tracker_.track(range.pointer(), range.size, borrowed));
+    void* const pointer = range.pointer();
+    const auto track = [&] { return tracker_.track(pointer, range.size, borrowed); };
+    // The provider will free what is transferred, so it counts as given out from now on.
+    const auto take = [&] {
+        return borrowed ? track() : provider().meter().alloc(range.size, &pointer, track);
+    };
+    umf_result_t result = take();
+    if (result != kOk && !borrowed) {
+        retry_if_over_budget(this, [&] { return (result = take()) == kOk; });
+    }
+    UMF_TRY(result);
     allocation_count_.fetch_add(1, std::memory_order_relaxed);
     return kOk;
 }

@@ -5,6 +5,7 @@
 #include "support/system.hpp"
 #include "support/threads.hpp"
 
+#include <umf/ext/adopt.h>
 #include <umf/ext/budget.h>
 
 namespace umf::test {
@@ -199,6 +200,19 @@ TEST_F(Budget, TakesOverWhatAProviderHasGivenOut) {
     EXPECT_OK(umfxMemoryProviderSetBudget(late.get(), nullptr));
     EXPECT_EQ(stats().used, 0U);
     EXPECT_OK(umfFree(small));
+}
+
+TEST_F(Budget, CountsAdoptedMemoryThatTheProviderWillFree) {
+    const Provider other = make_os_provider();
+    const Pool pool = make_pool(umfxAdoptionPoolOps(), provider_.get());
+    void* block = nullptr;
+    ASSERT_OK(umfMemoryProviderAlloc(other.get(), 2 * kLimit, 0, &block));
+    EXPECT_EQ(umfxPoolAdopt(pool.get(), block, 2 * kLimit, UMFX_OWNERSHIP_TRANSFERRED), kOom);
+    EXPECT_OK(umfxBudgetSetLimit(budget_.get(), 2 * kLimit));
+    EXPECT_OK(umfxPoolAdopt(pool.get(), block, 2 * kLimit, UMFX_OWNERSHIP_TRANSFERRED));
+    EXPECT_EQ(stats().used, 2 * kLimit);
+    EXPECT_OK(umfFree(block));
+    EXPECT_EQ(stats().used, 0U);
 }
 
 TEST_F(Budget, ALowerLimitTrimsOrIsRefused) {

@@ -30,7 +30,8 @@ int run(int argc, char** argv) {
     CLI::App* top = app.add_subcommand("top", "Watch the pools of running processes");
     TopOptions options;
     int process = 0;
-    top->add_option("PID", process, "Show this process alone")->check(CLI::Range(1, 1 << 30).description(""));
+    top->add_option("PID", process, "Show this process alone")
+        ->check(CLI::Range(1, 1 << 30).description(""));
     top->add_flag("--once", options.once, "Print one frame, as when the output is no terminal");
     top->add_option("--interval", options.interval_seconds, "Seconds between frames; 1 by default")
         ->check(CLI::Range(0.1, 3600.0).description(""));
