@@ -8,6 +8,8 @@
 #include <umf/ext/adopt.h>
 #include <umf/ext/budget.h>
 
+#include <random>
+
 namespace umf::test {
 namespace {
 

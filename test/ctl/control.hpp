@@ -7,6 +7,7 @@
 #include <umf.h>
 #include <umf/experimental/ctl.h>
 
+#include <array>
 #include <string>
 #include <vector>
 
