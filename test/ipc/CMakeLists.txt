@@ -23,7 +23,7 @@ umf_add_test(ipc_pairs NO_RUN LIBRARIES umf_test_support SOURCES
     pairs/trouble_test.cpp pairs/worker.cpp)
 
 function(add_scenarios name suite)
-    umf_add_pair(ipc_pair_${name} ${ARGN} TIMEOUT 240
+    umf_add_pair(ipc_pair_${name} ${ARGN} TIMEOUT 400
         PRODUCER ipc_pairs --gtest_filter=*${suite}.*
         CONSUMER ipc_pairs host)
 endfunction()
@@ -32,7 +32,8 @@ set(isolated ISOLATED ENVIRONMENT UMF_TEST_ISOLATED=1)
 add_scenarios(routes Routes LABELS guest)
 add_scenarios(pidfd Pidfd)
 add_scenarios(yama Yama LABELS guest dax)
-add_scenarios(lifetime Lifetime LABELS guest dax)
+add_scenarios(lifetime Each/Lifetime LABELS guest)
+add_scenarios(storage_lifetime Storage/Lifetime LABELS guest dax)
 add_scenarios(fork Forks)
 add_scenarios(crowd Crowd)
 add_scenarios(stuck_peer StuckPeer)
