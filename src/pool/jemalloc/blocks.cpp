@@ -81,11 +81,7 @@ Result<heap::Arena::Allocation> Blocks::allocate(size_t size, size_t alignment) 
 
 Result<uintptr_t> Blocks::acquire_slab(size_t size) {
     void* slab = nullptr;
-    // Worth a second try: the pool's next resort costs five pages for a single small block.
-    if (obtain(size, heap::Arena::kSlabAlignment, &slab) != kOk) {
-        UMF_TRY(trim(0));
-        UMF_TRY(obtain(size, heap::Arena::kSlabAlignment, &slab));
-    }
+    UMF_TRY(obtain(size, heap::Arena::kSlabAlignment, &slab));
     return address_of(slab);
 }
 

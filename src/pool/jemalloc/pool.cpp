@@ -47,6 +47,11 @@ private:
         return FullHeap::allocate(std::max<size_t>(size, 1), alignment);
     }
 
+    // Room is made at once: the next resort, a small block with no slab, costs five pages here.
+    Result<uintptr_t> acquire_slab(size_t size) override {
+        return with_retry([&] { return FullHeap::acquire_slab(size); });
+    }
+
     // The store may have had the room all along, in extents that other arenas kept.
     bool make_room() override {
         arena_.stop_caching();
