@@ -154,11 +154,6 @@ umf_result_t Arena::divide_range(uintptr_t base, size_t lower_size) {
     return ranges_.divide(*ranges_.taken_at(base), lower_size).code();
 }
 
-bool Arena::unite_ranges(uintptr_t lower, uintptr_t upper) {
-    const Lock lock(mutex_);
-    return ranges_.unite(*ranges_.taken_at(lower), *ranges_.taken_at(upper));
-}
-
 std::optional<BlockStatus> Arena::status_at(uintptr_t address) {
     const Lock lock(mutex_);
     const Piece* piece = ranges_.containing(address);

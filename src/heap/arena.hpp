@@ -44,7 +44,6 @@ public:
     // For an allocator that cuts blocks of its own. A range goes back like a slab.
     Result<uintptr_t> acquire_range(size_t size, size_t alignment);
     umf_result_t divide_range(uintptr_t base, size_t lower_size);
-    bool unite_ranges(uintptr_t lower, uintptr_t upper);
 
     // Empty for an address that is not the arena's. Slabs and ranges count as Free.
     std::optional<BlockStatus> status_at(uintptr_t address);

@@ -1,6 +1,7 @@
 #include "fixture.hpp"
 #include "suites/ipc_suite.hpp"
 #include "suites/pool_suite.hpp"
+#include "support/device_like_provider.hpp"
 #include "support/pool_model.hpp"
 #include "support/recording_provider.hpp"
 #include "support/system.hpp"
@@ -195,6 +196,29 @@ TEST_F(JemallocPool, WorksOverAnotherJemallocPool) {
     const Provider from_outer = recorder.create(ops);
     const Pool inner = over(from_outer);
     PoolModel(inner, MemoryAccess::host(), {.has_realloc = true}, 1).run(rounds(2000));
+}
+
+// jemalloc would join the rest of a split extent to another arena's extent just below it.
+TEST_F(JemallocPool, ArenasThatTradeExtentsStayApart) {
+    DeviceLikeProvider device;
+    const Provider provider = device.create();
+    Pool pool;
+    ASSERT_OK(create(provider, 64, pool));
+    const auto allocate = [&](size_t size) { return umfPoolMalloc(pool.get(), size); };
+    const auto free = [&](void* block) { EXPECT_OK(umfPoolFree(pool.get(), block)); };
+    free(allocate(640 * kKiB));
+    void* first = allocate(80 * kKiB);
+    void* rest = allocate(80 * kKiB);
+    free(first);
+    ASSERT_OK(umfPoolTrimMemory(pool.get(), 0));
+    const IdleThread other([&] {
+        void* neighbour = allocate(80 * kKiB);
+        EXPECT_NE(neighbour, first);
+        free(neighbour);
+    });
+    free(rest);
+    ASSERT_OK(umfPoolTrimMemory(pool.get(), 0));
+    EXPECT_EQ(device.usage().bytes, 0U);
 }
 
 TEST_F(JemallocPool, FollowsTheModelOnSeveralThreads) {

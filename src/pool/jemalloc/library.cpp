@@ -19,6 +19,8 @@ struct Api {
     decltype(&je_mallctl) control = nullptr;
     ssize_t default_decay = 0;
     size_t arenas_for_pools = 0;
+    // It never merges extents that came from two calls of a hook.
+    bool keeps_loans_apart = false;
 };
 
 // What "experimental.arenas_create_ext" reads; the public header lacks it.
@@ -67,6 +69,7 @@ umf_result_t load() {
     unsigned own_arenas = 0;
     UMF_TRY(read(found, "arenas.narenas", own_arenas));
     UMF_TRY(read(found, "arenas.dirty_decay_ms", found.default_decay));
+    UMF_TRY(read(found, "opt.retain", found.keeps_loans_apart));
     found.arenas_for_pools = kMostArenas - std::min<size_t>(own_arenas, kMostArenas);
     const Lock lock(mutex);
     if (!loaded.load(std::memory_order_relaxed)) {
@@ -123,25 +126,20 @@ ExtentArena::ExtentArena() : extent_hooks_t{} {
                 unsigned /*arena*/) {
         ExtentArena& self = from(hooks);
         if (self.store_ != nullptr) {
-            self.store_->release_slab({address_of(base), size});
+            report_cleanup(self.loans_.take_back(*self.store_, {address_of(base), size}));
             self.lent_bytes_.fetch_sub(size);
         }
         return false;
     };
-    split = [](extent_hooks_t* hooks, void* base, size_t /*size*/, size_t lower_size,
-               size_t /*upper_size*/, bool /*committed*/, unsigned /*arena*/) {
-        heap::Arena* store = from(hooks).store_;
-        return store == nullptr || store->divide_range(address_of(base), lower_size) != kOk;
-    };
-    merge = [](extent_hooks_t* hooks, void* lower, size_t /*lower_size*/, void* upper,
-               size_t /*upper_size*/, bool /*committed*/, unsigned /*arena*/) {
-        heap::Arena* store = from(hooks).store_;
-        return store == nullptr || !store->unite_ranges(address_of(lower), address_of(upper));
+    // These two run under jemalloc's locks, and have nothing to record.
+    split = [](extent_hooks_t*, void*, size_t, size_t, size_t, bool, unsigned) { return false; };
+    merge = [](extent_hooks_t*, void*, size_t, void*, size_t, bool, unsigned) {
+        return !api.keeps_loans_apart;
     };
 }
 
 void* ExtentArena::lend(size_t size, size_t alignment) {
-    auto base = store_->acquire_range(size, alignment);
+    auto base = loans_.lend(*store_, size, alignment);
     refusal_ = base.code();
     lent_bytes_.fetch_add(base ? size : 0);
     return pointer_to(base.value_or(0));
@@ -171,6 +169,7 @@ Result<ExtentArena*> ExtentArena::acquire(heap::Arena& store) {
 void ExtentArena::retire() {
     const bool reset = purge() == kOk && set_decay(api.default_decay) == kOk;
     store_ = nullptr;
+    loans_.forget();
     // One that still knows an extent, as after a fork in mid-call, would hand it to the next pool.
     if (reset && lent_bytes_ == 0) {
         const Lock lock(mutex);

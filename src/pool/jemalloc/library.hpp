@@ -4,7 +4,7 @@
 // under a Mutex, and a hook takes a Mutex only at a point where jemalloc holds no lock.
 #pragma once
 
-#include "heap/arena.hpp"
+#include "pool/jemalloc/loans.hpp"
 
 #define JEMALLOC_NO_DEMANGLE
 #include <jemalloc/jemalloclocal.h>
@@ -58,6 +58,7 @@ private:
 
     unsigned index_ = 0;
     heap::Arena* store_ = nullptr;
+    Loans loans_;
     std::atomic<size_t> lent_bytes_{0};
     std::atomic<umf_result_t> refusal_{kOk};
 };
