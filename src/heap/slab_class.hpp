@@ -17,6 +17,8 @@ struct ClassSpec {
     uint32_t retained_slabs = 0;
     // Blocks that each thread may cache.
     uint32_t cached_blocks = 0;
+    // What that may grow to, for a thread that keeps moving blocks to and fro.
+    uint32_t most_cached_blocks = 0;
 };
 
 // Enough for a refill to be rare, with the cached bytes of a class bounded. The most is no power

@@ -6,6 +6,31 @@
 #include <algorithm>
 
 namespace umf::heap {
+namespace {
+
+// A bin that has overflowed and run dry by turns this often is too small for its thread's work.
+constexpr uint8_t kTurnsBeforeGrowth = 16;
+
+// For an empty bin, which a failure leaves as it is.
+void replace_stack(Bin& bin, size_t capacity) {
+    const os::KeepLastError kept;
+    if (void* stack = metadata::allocate(capacity * sizeof(LooseBlock))) {
+        metadata::release(bin.bottom, bin.capacity() * sizeof(LooseBlock));
+        bin.top = bin.bottom = static_cast<LooseBlock*>(stack);
+        bin.limit = bin.bottom + capacity;
+    }
+}
+
+void note_ran_dry(Bin& bin, uint8_t& turns, const ClassSpec& spec) {
+    if (turns % 2 != 0 && ++turns == kTurnsBeforeGrowth) {
+        turns = 0;
+        if (bin.capacity() < spec.most_cached_blocks) {
+            replace_stack(bin, std::min<size_t>(2 * bin.capacity(), spec.most_cached_blocks));
+        }
+    }
+}
+
+} // namespace
 
 umf_result_t SlabHeap::start(const HeapSpec& spec) {
     UMF_TRY(classes_.start_with(spec.classes.size()));
@@ -68,11 +93,7 @@ Result<SlabClass*> SlabHeap::provide_class(size_t size_class) {
 
 bool SlabHeap::provide_stack(size_t size_class, Bin& bin) const {
     if (bin.bottom == nullptr) {
-        const os::KeepLastError kept;
-        const size_t capacity = spec_.classes[size_class].cached_blocks;
-        bin.bottom = static_cast<LooseBlock*>(metadata::allocate(capacity * sizeof(LooseBlock)));
-        bin.limit = bin.bottom != nullptr ? bin.bottom + capacity : nullptr;
-        bin.top = bin.bottom;
+        replace_stack(bin, spec_.classes[size_class].cached_blocks);
     }
     return bin.bottom != nullptr;
 }
@@ -88,6 +109,7 @@ void* SlabHeap::take_block(size_t size_class, bool frugal, Slab* new_slab) {
             return block;
         }
         if (bin.size() == 0 && provide_stack(size_class, bin)) {
+            note_ran_dry(bin, cache->turns[size_class], slab_class.spec());
             const size_t tolerated_free_slabs = frugal ? 0 : 2 * (thread_count() - 1);
             const size_t count = slab_class.take({bin.bottom, (bin.capacity() + 1) / 2}, &bin,
                                                  tolerated_free_slabs, new_slab);
@@ -185,6 +207,7 @@ void SlabHeap::release(const Block& block) {
         open(*cache);
         Bin& bin = cache->bins[size_class];
         if (provide_stack(size_class, bin) && bin.size() == bin.capacity()) {
+            cache->turns[size_class] |= 1U;
             const size_t oldest = (bin.capacity() + 1) / 2;
             slab_class.put({bin.bottom, oldest}, this, surplus);
             bin.top.store(std::copy(bin.bottom + oldest, bin.limit, bin.bottom),

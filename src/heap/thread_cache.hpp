@@ -21,6 +21,8 @@ struct alignas(kCacheLine) ThreadCache : metadata::Object, Pinned {
     // Guards the bins on the slow path, and `opened`.
     Mutex mutex;
     Vector<Bin> bins;
+    // For each bin, its changes between overflowing and running dry; odd after an overflow.
+    uint8_t turns[UINT8_MAX] = {};
     // The fast path may be using the bins.
     bool opened = false;
 

@@ -15,6 +15,7 @@ using heap::Arena;
 inline constexpr size_t kLargestSmallBlock = 64 * kKiB;
 inline constexpr size_t kLeastSlabSize = 64 * kKiB;
 inline constexpr size_t kLeastBlocksPerSlab = 8;
+inline constexpr uint32_t kMostCachedBlocks = 100;
 inline constexpr size_t kClassCount = 81;
 
 // 8, then steps of 16 up to 256, then eight steps to each doubling. A size that is a multiple of
@@ -25,7 +26,7 @@ constexpr std::array<heap::ClassSpec, kClassCount> make_classes() {
     for (heap::ClassSpec& spec : classes) {
         const size_t blocks = std::max(kLeastSlabSize / size, kLeastBlocksPerSlab);
         spec = {size, round_up(blocks * size, Arena::kSlabAlignment), 1,
-                heap::usual_cached_blocks(size)};
+                heap::usual_cached_blocks(size), kMostCachedBlocks};
         size = size == 8 ? 16 : size + std::max<size_t>(16, std::bit_floor(size) / 8);
     }
     return classes;
