@@ -64,6 +64,9 @@ public:
     // Lets calloc leave fresh pages untouched.
     virtual bool gives_zeroed_memory() const { return false; }
 
+    // Its allocations extend one range and its frees are slow, so a heap should keep its gaps.
+    virtual bool prefers_growth() const { return false; }
+
     // 0 if a region is exported whole. Otherwise a block is exported with only the pages of this
     // size that it touches, and get_ipc_blob accepts any such part of an allocation.
     virtual size_t export_granule() const { return 0; }

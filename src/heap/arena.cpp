@@ -1,5 +1,6 @@
 #include "heap/arena.hpp"
 
+#include "core/builtin_provider.hpp"
 #include "utils/os/memory_checker.hpp"
 #include "utils/os/system.hpp"
 
@@ -35,6 +36,8 @@ Arena::Arena(Provider& provider, const ArenaSpec& spec)
     if (!provider.has_split_and_merge()) {
         split_unit_ = 0;
     }
+    const BuiltinProvider* builtin = provider.builtin();
+    sheds_ = !spec.keep_all && (builtin == nullptr || !builtin->prefers_growth());
 }
 
 void Arena::try_to_join(Extent* lower, Extent* upper) {
@@ -73,27 +76,44 @@ Result<Range> Arena::grow(size_t least, size_t extra) {
                     spec_.granularity);
     }
     const size_t needed = round_up(least, spec_.granularity);
+    const size_t to_fill_a_hole =
+        left_odd_holes_ && split_unit_ != 0 ? round_up(least, split_unit_) : needed;
     size_t size = needed + round_down(extra, spec_.granularity);
     void* memory = nullptr;
     {
         const Unlock unlocked(mutex_);
-        if (size == needed || provider_.alloc(size, spec_.request_alignment, &memory) != kOk) {
-            size = needed;
-            UMF_TRY(provider_.alloc(size, spec_.request_alignment, &memory));
+        umf_result_t result = provider_.alloc(size, spec_.request_alignment, &memory);
+        for (const size_t smaller : {needed, to_fill_a_hole}) {
+            if (result != kOk && smaller < size) {
+                size = smaller;
+                result = provider_.alloc(size, spec_.request_alignment, &memory);
+            }
         }
+        UMF_TRY(result);
     }
     if (memory == nullptr) {
         return fail(kOutOfMemory, "the provider gave NULL for %zu bytes", size);
     }
     const Range range{address_of(memory), size};
     provider_alignment_ = std::min(provider_alignment_, alignment_of(range.base));
+    const Piece* last = ranges_.pieces().last();
+    const bool follows_last = last != nullptr && last->range.end() == range.base;
     if (const umf_result_t added = add_extent(range); added != kOk) {
         const Unlock unlocked(mutex_);
         report_cleanup(provider_.free(memory, size));
         return added;
     }
+    grows_in_place_ = follows_last && extents_.starting_at(range.base) == nullptr;
     policy_.note_growth(size);
     return range;
+}
+
+// The free bytes, fewer than `wanted`, that new memory is expected to join. If it does not, the
+// next round asks for all.
+size_t Arena::free_tail(size_t wanted) const {
+    const Piece* last = ranges_.pieces().last();
+    return grows_in_place_ && last != nullptr && last->free ? std::min(last->range.size, wanted - 1)
+                                                            : 0;
 }
 
 Result<Piece*> Arena::take(size_t size, size_t alignment, bool may_overshoot, Range& fresh) {
@@ -111,11 +131,11 @@ Result<Piece*> Arena::take(size_t size, size_t alignment, bool may_overshoot, Ra
         }
         // If the new memory is worse aligned than any before, the next round asks for more.
         const size_t least = size + alignment - std::min(alignment, provider_alignment_);
-        const auto plan = policy_.plan_growth(holding(), least);
-        if (plan.shed != 0 && !spec_.keep_all) {
+        const auto plan = policy_.plan_growth(holding(), least - free_tail(least));
+        if (plan.shed != 0 && sheds_) {
             report_cleanup(release_free(plan.shed, spec_.granularity).code());
         }
-        UMF_TRY(grow(least, may_overshoot ? plan.extra : 0).store(&fresh));
+        UMF_TRY(grow(least - free_tail(least), may_overshoot ? plan.extra : 0).store(&fresh));
     }
 }
 
@@ -264,6 +284,7 @@ Result<size_t> Arena::release_free(size_t wanted, size_t smallest_piece) {
                 extents_.remove(extent);
                 leaving.insert(extent);
                 released += part.size;
+                left_odd_holes_ = left_odd_holes_ || part.size % spec_.granularity != 0;
             } else {
                 refused.push_back(*taken);
             }

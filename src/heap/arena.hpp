@@ -71,6 +71,7 @@ private:
     // free drop it meanwhile.
     Result<Piece*> take(size_t size, size_t alignment, bool may_overshoot, Range& fresh);
     Result<Range> grow(size_t least, size_t extra);
+    size_t free_tail(size_t wanted) const;
     umf_result_t add_extent(Range range);
     void try_to_join(Extent* lower, Extent* upper);
     Result<Extent*> split_extent(Extent& extent, Piece& first_of_upper);
@@ -87,6 +88,12 @@ private:
     size_t split_unit_;
     // The least alignment that the provider's allocations have shown.
     size_t provider_alignment_;
+    // It gives back pieces that are too small for a request before it grows.
+    bool sheds_ = false;
+    // The latest provider allocation was joined to the top of the others.
+    bool grows_in_place_ = false;
+    // It has returned less than whole granules, so a full provider may have only such holes left.
+    bool left_odd_holes_ = false;
     size_t block_count_ = 0;
     size_t block_bytes_ = 0;
     ReservePolicy policy_;

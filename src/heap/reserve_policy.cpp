@@ -13,10 +13,10 @@ constexpr size_t kLeastHeadroom = 192 * kMiB;
 // It may shed this share of the bytes that it hands out before the bound widens.
 constexpr size_t kSheddingShare = 50;
 
-// It grows by a quarter while small, then by kMiddleStep, then by a 32nd.
+// It grows by a quarter while small, then by kMiddleStep, then by a 128th.
 constexpr size_t kMiddleStep = 64 * kMiB;
 constexpr size_t kEarlyShare = 4;
-constexpr size_t kLateShare = 32;
+constexpr size_t kLateShare = 128;
 
 // Use has collapsed when it is below this share of the total.
 constexpr size_t kCollapseShare = 8;

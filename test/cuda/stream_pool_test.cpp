@@ -195,6 +195,22 @@ TEST_F(CudaStreamPool, AFullDeviceTakesMemoryFromOtherStreamsAfterTheirWork) {
     EXPECT_EQ(damaged.get(), 0U);
 }
 
+TEST_F(CudaStreamPool, GrowthExtendsTheFreeTailAndNeverWaitsForTheDevice) {
+    const SharedWord gate;
+    const SharedWord ran;
+    const Stream stream;
+    void* first = allocate(4, stream);
+    stream.fill(first, 4, 1);
+    stream.stall(gate);
+    stream.count_other(first, 4, 0, ran);
+    for (size_t size = 100 * kMiB; size <= 600 * kMiB; size += 100 * kMiB) {
+        EXPECT_OK(free(allocate(size, stream), stream));
+    }
+    EXPECT_LE(mapped_bytes(provider_), 610 * kMiB);
+    EXPECT_EQ(ran.get(), 0U);
+    gate.set(1);
+}
+
 TEST_F(CudaStreamPool, ShortLivedStreamsShareLittleMemory) {
     for (int round = 0; round < 300; ++round) {
         const Stream stream;

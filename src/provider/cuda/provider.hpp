@@ -41,6 +41,7 @@ public:
     umf_result_t last_native_error(const char** message, int32_t* code) override;
     Result<size_t> min_page_size(const void* /*pointer*/) override { return page_; }
     Result<size_t> recommended_page_size(size_t size) override;
+    bool prefers_growth() const override { return virtual_ != nullptr; }
     umf_result_t mapped_bytes(size_t* bytes, size_t* peak);
 
     // These are in sharing.cpp.
