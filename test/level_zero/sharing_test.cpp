@@ -11,11 +11,6 @@ namespace umf::test {
 namespace {
 
 constexpr size_t kSize = 70'000;
-#ifdef _WIN32
-constexpr bool kOnWindows = true;
-#else
-constexpr bool kOnWindows = false;
-#endif
 
 class LevelZeroSharing : public TestDriverTest {
 protected:

@@ -59,7 +59,8 @@ TEST(DevDaxParams, AreCheckedWithoutADevice) {
     EXPECT_EQ(test::try_create(umfDevDaxMemoryProviderOps(), params.get()), kArg);
     for (const std::string& path : {absent, file.path()}) {
         EXPECT_OK(umfDevDaxMemoryProviderParamsSetDeviceDax(params.get(), path.c_str(), 2 * kMiB));
-        EXPECT_EQ(test::try_create(umfDevDaxMemoryProviderOps(), params.get()), kArg);
+        EXPECT_EQ(test::try_create(umfDevDaxMemoryProviderOps(), params.get()),
+                  kOnWindows ? kUnsupported : kArg);
     }
     EXPECT_EQ(file.read(), "text");
 }

@@ -58,10 +58,9 @@ void* find_symbol(const char* library, const char* name) {
 }
 
 Resources resources_in_use() {
-    // The system keeps a handle from its first error text on, and one from its first named object.
-    std::array<char, 256> text{};
-    FormatMessageA(FORMAT_MESSAGE_FROM_SYSTEM, nullptr, ERROR_ACCESS_DENIED, 0, text.data(),
-                   text.size(), nullptr);
+    // GoogleTest keeps a thread from its first trace on, and the system a handle from its first
+    // named object on.
+    SCOPED_TRACE("");
     CloseHandle(CreateEventA(nullptr, TRUE, FALSE, "umf-test-warm-up"));
 
     Resources used;

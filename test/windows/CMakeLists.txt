@@ -10,6 +10,8 @@ umf_add_run(windows_process_id TIMEOUT 300 COMMAND windows_test --gtest_filter=*
 # It waits for one id to come round, which other programs would take.
 set_tests_properties(windows_process_id PROPERTIES RUN_SERIAL ON)
 
+umf_add_test(windows_offer_test INTERNAL SOURCES offer_test.cpp)
+
 # It calls the library only through GetProcAddress, so the linker imports nothing from it.
 umf_add_test(windows_dll_test SOURCES dll_test.cpp)
 target_compile_definitions(windows_dll_test PRIVATE

@@ -4,7 +4,6 @@
 #include "support/system.hpp"
 #include "windows/system_calls.hpp"
 
-#include <umf/providers/provider_devdax_memory.h>
 #include <windows.h>
 
 namespace umf::test {
@@ -184,15 +183,6 @@ TEST(SharedName, IsPlainText) {
     EXPECT_EQ(try_name("Global\\" + unique_name()), kArg);
     EXPECT_OK(try_name(unique_name() + "-\xc3\xa9\xe6\x9c\xac"));
     EXPECT_OK(try_name((unique_name() + std::string(253, 'x')).substr(0, 253)));
-}
-
-TEST(DevDax, IsNotSupported) {
-    umf_devdax_memory_provider_params_handle_t params = nullptr;
-    ASSERT_OK(umfDevDaxMemoryProviderParamsCreate("/dev/dax0.0", 2 * kMiB, &params));
-    umf_memory_provider_handle_t provider = nullptr;
-    EXPECT_EQ(umfMemoryProviderCreate(umfDevDaxMemoryProviderOps(), params, &provider),
-              kUnsupported);
-    EXPECT_OK(umfDevDaxMemoryProviderParamsDestroy(params));
 }
 
 TEST(SharedMemory, BeyondWhatTheSystemCouldCommitIsRefused) {

@@ -24,7 +24,7 @@ protected:
     static void expect_flat_over_cycles(const std::function<void(size_t)>& cycle) {
         cycle(0);
         const Resources before = resources_in_use();
-        for (size_t number = 1; number <= rounds(kCycles) && !HasFailure(); ++number) {
+        for (size_t number = 1; number <= kCycles && !HasFailure(); ++number) {
             cycle(number);
         }
         EXPECT_TRUE(stayed_flat(before, resources_in_use(), kNoNewHandle));
