@@ -40,8 +40,12 @@ TEST_F(Sharing, CyclesOfOpeningAndOfRefusalKeepNoHandle) {
     const Block stale = producer.share(kSize, 2);
     producer.free(stale);
     const Resources theirs = producer.resources();
-    expect_flat_over_cycles([&](size_t) {
-        EXPECT_TRUE(self_.refuses(stale));
+    expect_flat_over_cycles([&](size_t number) {
+        if (number % 16 == 0) {
+            EXPECT_TRUE(self_.refuses(stale));
+            // A peer that is asked nothing for long gives up.
+            EXPECT_EQ(producer.pending(), 0U);
+        }
         EXPECT_TRUE(self_.reads({live}));
         self_.trim_imports();
     });
