@@ -39,6 +39,8 @@ function(umf_register_test name)
         list(PREPEND command ${PROJECT_SOURCE_DIR}/scripts/isolate)
     elseif(CMAKE_CROSSCOMPILING_EMULATOR STREQUAL "wine")
         list(PREPEND command ${PROJECT_SOURCE_DIR}/scripts/with-wine)
+        # Most system calls are a round trip to the Wine server, which a busy machine delays.
+        math(EXPR arg_TIMEOUT "${arg_TIMEOUT} * 3")
     endif()
     add_test(NAME ${name} COMMAND ${command})
     set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} SKIP_RETURN_CODE 77

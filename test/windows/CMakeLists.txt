@@ -4,9 +4,9 @@ endif()
 
 umf_add_test(windows_test LIBRARIES umf_test_support SOURCES
     failure_test.cpp memory_test.cpp sharing_test.cpp system_calls.cpp thread_test.cpp NO_RUN)
-umf_add_run(windows_test TIMEOUT 300 COMMAND windows_test --gtest_filter=-*Cycles*:*ProcessId*)
-umf_add_run(windows_cycles TIMEOUT 600 COMMAND windows_test --gtest_filter=*Cycles*)
-umf_add_run(windows_process_id TIMEOUT 300 COMMAND windows_test --gtest_filter=*ProcessId*)
+umf_add_run(windows_test COMMAND windows_test --gtest_filter=-*Cycles*:*ProcessId*)
+umf_add_run(windows_cycles TIMEOUT 300 COMMAND windows_test --gtest_filter=*Cycles*)
+umf_add_run(windows_process_id COMMAND windows_test --gtest_filter=*ProcessId*)
 # It waits for one id to come round, which other programs would take.
 set_tests_properties(windows_process_id PROPERTIES RUN_SERIAL ON)
 
