@@ -18,3 +18,19 @@ endif()
 umf_add_program(plain_client client.c)
 umf_add_run(client_bugs_under_valgrind LABELS checker COMMAND
     ${check} "Invalid write" ${UMF_VALGRIND} -q --error-exitcode=9 $<TARGET_FILE:plain_client>)
+
+if(UMF_BUILD_EXAMPLES)
+    set(valgrind ${UMF_VALGRIND} -q --error-exitcode=9 --leak-check=full
+        --errors-for-leak-kinds=definite)
+    foreach(example cpp_containers deferred_free example_control_budget
+            example_control_custom_provider example_control_statistics example_custom_provider)
+        umf_add_run(valgrind_${example} LABELS checker COMMAND
+            ${valgrind} $<TARGET_FILE:${example}>)
+    endforeach()
+    umf_add_pair(valgrind_example_ipc LABELS checker
+        PRODUCER ${valgrind} $<TARGET_FILE:ipc_producer> 4
+        CONSUMER ${valgrind} $<TARGET_FILE:ipc_consumer>)
+    umf_add_pair(valgrind_example_cpp_ipc LABELS checker
+        PRODUCER ${valgrind} $<TARGET_FILE:cpp_producer>
+        CONSUMER ${valgrind} $<TARGET_FILE:cpp_consumer>)
+endif()
