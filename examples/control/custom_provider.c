@@ -84,18 +84,18 @@ static umf_result_t filler_name(void* state, const char** name) {
     return UMF_RESULT_SUCCESS;
 }
 
-static const umf_memory_provider_ops_t filler_ops = {
-    .version = UMF_PROVIDER_OPS_VERSION_CURRENT,
-    .initialize = filler_initialize,
-    .finalize = filler_finalize,
-    .alloc = filler_alloc,
-    .free = filler_free,
-    .get_last_native_error = filler_error,
-    .get_recommended_page_size = filler_recommended_page,
-    .get_min_page_size = filler_min_page,
-    .get_name = filler_name,
-    .ext_ctl = filler_ctl,
-    .get_cache_line_size = filler_cache_line};
+static const umf_memory_provider_ops_t filler_ops = {.version = UMF_PROVIDER_OPS_VERSION_CURRENT,
+                                                     .initialize = filler_initialize,
+                                                     .finalize = filler_finalize,
+                                                     .alloc = filler_alloc,
+                                                     .free = filler_free,
+                                                     .get_last_native_error = filler_error,
+                                                     .get_recommended_page_size =
+                                                         filler_recommended_page,
+                                                     .get_min_page_size = filler_min_page,
+                                                     .get_name = filler_name,
+                                                     .ext_ctl = filler_ctl,
+                                                     .get_cache_line_size = filler_cache_line};
 
 static void expect_filled_with(umf_memory_provider_handle_t provider, int byte) {
     void* block;

@@ -25,7 +25,8 @@ int main(void) {
     printf("blocks: %zu, slabs: %zu bytes\n", blocks, slabs);
 
     size_t limit;
-    if (umfCtlGet("umf.provider.by_name.OS.budget.limit", &limit, sizeof limit) == UMF_RESULT_SUCCESS) {
+    if (umfCtlGet("umf.provider.by_name.OS.budget.limit", &limit, sizeof limit) ==
+        UMF_RESULT_SUCCESS) {
         printf("budget: %zu bytes\n", limit);
     }
 

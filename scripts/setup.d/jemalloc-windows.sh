@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # jemalloc as a DLL, built from Debian's source; the Windows build then has the jemalloc pool.
+# shellcheck disable=SC2154 # scripts/lib.sh sets cache_dir
 # shellcheck source=scripts/setup.d/windows.sh
 source scripts/setup.d/windows.sh
 

@@ -41,7 +41,8 @@ TEST_P(Footprint, TenThousandPoolsWorkAndEachIsSmall) {
         ASSERT_EQ(umfPoolFree(pools[(index + 1) % pools.size()].get(), blocks[index]), kArg);
         ASSERT_OK(umfPoolFree(pools[index].get(), blocks[index]));
     }
-    std::cout << (resident() - before) / pools.size() << " bytes a pool, with its memory retained\n";
+    std::cout << (resident() - before) / pools.size()
+              << " bytes a pool, with its memory retained\n";
 }
 
 TEST_P(Footprint, CreatingAndDestroyingStaysFlat) {

@@ -8,26 +8,24 @@
 
 namespace umf::cuda {
 
+// clang-format off
 // cuda.h turns some of these names into versioned ones, which are then the ones looked up.
-#define UMF_CUDA_BASIC_CALLS(X)                                                                    \
-    X(cuGetErrorName)                                                                              \
-    X(cuGetErrorString)                                                                            \
-    X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuMemGetAllocationGranularity)       \
-        X(cuMemAlloc) X(cuMemHostAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemFreeHost)         \
-            X(cuIpcGetMemHandle) X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle)
+#define UMF_CUDA_BASIC_CALLS(X) \
+    X(cuGetErrorName) X(cuGetErrorString) X(cuCtxGetCurrent) X(cuCtxSetCurrent) \
+    X(cuCtxGetDevice) X(cuMemGetAllocationGranularity) X(cuMemAlloc) X(cuMemHostAlloc) \
+    X(cuMemAllocManaged) X(cuMemFree) X(cuMemFreeHost) X(cuIpcGetMemHandle) \
+    X(cuIpcOpenMemHandle) X(cuIpcCloseMemHandle)
 
 // What our additions need. Every driver for CUDA 12 or later has them all.
-#define UMF_CUDA_EXTENDED_CALLS(X)                                                                 \
-    X(cuInit)                                                                                      \
-    X(cuDeviceGet)                                                                                 \
-    X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                   \
-        X(cuCtxSynchronize) X(cuMemGetAddressRange) X(cuPointerGetAttribute)                       \
-            X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap)  \
-                X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle)                    \
-                    X(cuMemImportFromShareableHandle) X(cuStreamGetId) X(cuStreamGetCtx)           \
-                        X(cuStreamIsCapturing) X(cuThreadExchangeStreamCaptureMode)                \
-                            X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery)    \
-                                X(cuEventSynchronize)
+#define UMF_CUDA_EXTENDED_CALLS(X) \
+    X(cuInit) X(cuDeviceGet) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
+    X(cuDevicePrimaryCtxRelease) X(cuCtxSynchronize) X(cuMemGetAddressRange) \
+    X(cuPointerGetAttribute) X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) \
+    X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle) \
+    X(cuMemImportFromShareableHandle) X(cuStreamGetId) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
+    X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
+    X(cuEventQuery) X(cuEventSynchronize)
+// clang-format on
 
 struct Driver {
     static const char* library_name();
