@@ -55,3 +55,6 @@ run_ctest() {
         sed '1i Cases that skipped, by suite (Testing/Temporary/LastTest.log has the reasons):'
     return "$status"
 }
+
+# Tests start many short processes, each of which ThreadSanitizer would keep for a second at exit.
+export TSAN_OPTIONS=atexit_sleep_ms=0${TSAN_OPTIONS:+:$TSAN_OPTIONS}
