@@ -170,7 +170,7 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     } else if (kind == BlobKind::File) {
         UMF_TRY(check_file_has(opened, fields->offset + fields->size));
     }
-    auto pages = os::map_object(opened ? opened : (*view)->backing->handle,
+    auto pages = os::map_object((*view)->backing ? (*view)->backing->handle : opened,
                                 {.offset = start,
                                  .size = length,
                                  .alignment = fields->page_size,
