@@ -27,7 +27,7 @@ bool host_can_read(Range range) {
     char bytes[2];
     iovec into{bytes, sizeof bytes};
     iovec ends[] = {{range.pointer(), 1}, {pointer_to(range.last()), 1}};
-    return syscall(SYS_process_vm_readv, getpid(), &into, 1, ends, 2, 0) == sizeof bytes;
+    return syscall(SYS_process_vm_readv, getpid(), &into, 1UL, ends, 2UL, 0UL) == sizeof bytes;
 }
 
 void set_access(Range range, bool allowed) {
