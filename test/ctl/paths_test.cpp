@@ -183,7 +183,7 @@ TEST_F(Defaults, FromTheEnvironmentArriveAsWholeText) {
     Spy::answer = kOk;
     Spy::create();
     EXPECT_EQ(Spy::heard.front(),
-              (Heard{CTL_QUERY_CONFIG_INPUT, "a", std::string(" 1,2", 5), CTL_QUERY_WRITE}));
+              (Heard{CTL_QUERY_CONFIG_INPUT, "a", std::string(" 1,2") + '\0', CTL_QUERY_WRITE}));
 }
 
 TEST_F(Defaults, OverrideTheParametersOfLaterPoolsOfThatName) {

@@ -9,6 +9,7 @@
 #include <umf/ext/deferred.h>
 
 #include <deque>
+#include <random>
 
 namespace umf::test {
 namespace {

@@ -207,7 +207,8 @@ TEST_F(LevelZeroSharing, EachWayClosesWhatItOpensThoughAnyCallFails) {
             // Each of get, open and close fails once before it works.
             const auto at_second_attempt = [&](const auto& call) {
                 driver().fail(nullptr, 1, ZE_RESULT_ERROR_DEVICE_LOST);
-                return call() == kSpecific && call() == kOk;
+                const umf_result_t first = call();
+                return first == kSpecific && call() == kOk;
             };
             ASSERT_TRUE(at_second_attempt([&] { return try_get(memory_, blob); }));
             ASSERT_TRUE(at_second_attempt([&] {

@@ -46,7 +46,7 @@ TEST_P(Footprint, TenThousandPoolsWorkAndEachIsSmall) {
 }
 
 TEST_P(Footprint, CreatingAndDestroyingStaysFlat) {
-    const auto cycle = [this](size_t count) {
+    const auto cycle = [](size_t count) {
         for (size_t round = 0; round < count; ++round) {
             const Provider provider = provider_kind().make();
             const Pool pool = pool_kind().make(provider.get(), 0);

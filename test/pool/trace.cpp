@@ -4,6 +4,7 @@
 #include <fstream>
 #include <map>
 #include <random>
+#include <utility>
 
 namespace umf::test {
 namespace {

@@ -45,11 +45,13 @@ TEST(Proxy, TheWholeFamilyComesFromOnePool) {
     void* posix = nullptr;
     ASSERT_EQ(posix_memalign(&posix, 2 * kMiB, kSize), 0);
     const std::string text(kSize, 't');
+    // glibc rounds it up; volatile, because compilers reject it as a constant.
+    const volatile size_t odd_alignment = 48;
     const std::pair<void*, size_t> blocks[] = {{calloc(10, kSize / 10), 16},
                                                {realloc(nullptr, kSize), 16},
                                                {reallocarray(nullptr, 10, kSize / 10), 16},
                                                {aligned_alloc(256, kSize), 256},
-                                               {memalign(48, kSize), 64},
+                                               {memalign(odd_alignment, kSize), 64},
                                                {posix, 2 * kMiB},
                                                // NOLINTNEXTLINE(concurrency-mt-unsafe)
                                                {valloc(kSize), page_size()},

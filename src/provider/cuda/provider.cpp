@@ -194,11 +194,13 @@ Result<size_t> CudaProvider::free(void* pointer, size_t size) {
         const Unlock unlocked(mutex_);
         result = free_in_driver(pointer);
     }
-    if (result != kOk && entry) {
+    if (result == kOk) {
+        return entry ? entry->facts : 0;
+    }
+    if (entry) {
         sizes_.insert(pointer, std::move(entry));
     }
-    UMF_TRY(result);
-    return entry ? entry->facts : 0;
+    return result;
 }
 
 Result<size_t> CudaProvider::free_virtual(void* pointer, size_t size) {
