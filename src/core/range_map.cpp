@@ -52,18 +52,41 @@ private:
     void paint(Slot& slot, uintptr_t first, unsigned shift) {
         const uintptr_t last = first + ((uintptr_t{1} << shift) - 1);
         if (const Stretch& stretch = stretch_from(first); stretch.last >= last) {
-            set(slot, address_of(stretch.entry));
+            set(slot, address_of(stretch.entry), shift);
             return;
         }
-        Node* node = shift == kPageShift ? nullptr : divide(slot);
+        Node* node = divide(slot);
         if (node == nullptr) {
-            set(slot, kAskTree);
+            set(slot, kAskTree, shift);
             return;
         }
         shift -= kNodeBits;
         const size_t end = ((std::min(last, changed_.last()) - first) >> shift) + 1;
-        for (size_t i = (std::max(first, changed_.base) - first) >> shift; i < end; ++i) {
+        size_t i = (std::max(first, changed_.base) - first) >> shift;
+        if (shift == kPageShift) {
+            paint_pages(*node, first, i, end);
+            return;
+        }
+        for (; i < end; ++i) {
             paint(node->slots[i], first + (i << shift), shift);
+        }
+    }
+
+    // Most of an edit's slots are pages, so they are written a stretch at a time.
+    void paint_pages(Node& node, uintptr_t first, size_t i, size_t end) {
+        constexpr uintptr_t kLastByte = (uintptr_t{1} << kPageShift) - 1;
+        while (i < end) {
+            const uintptr_t page = first + (i << kPageShift);
+            const Stretch& stretch = stretch_from(page);
+            if (stretch.last - page < kLastByte) {
+                node.slots[i++].store(kAskTree, std::memory_order_release);
+                continue;
+            }
+            const size_t whole_pages = ((stretch.last - page - kLastByte) >> kPageShift) + 1;
+            const uintptr_t value = address_of(stretch.entry);
+            for (const size_t stop = std::min(end, i + whole_pages); i < stop; ++i) {
+                node.slots[i].store(value, std::memory_order_release);
+            }
         }
     }
 
@@ -83,21 +106,21 @@ private:
         return node;
     }
 
-    void set(Slot& slot, uintptr_t value) {
+    void set(Slot& slot, uintptr_t value, unsigned shift) {
         const uintptr_t old = slot.load(std::memory_order_relaxed);
         slot.store(value, std::memory_order_release);
-        recycle(old);
+        recycle(old, shift);
     }
 
     // A node stays a node for ever, since a reader may still be inside it.
-    void recycle(uintptr_t slot) {
+    void recycle(uintptr_t slot, unsigned shift) {
         if ((slot & kNodeTag) == 0) {
             return;
         }
         Node& node = node_in(slot);
-        for (const Slot& child : node.slots) {
-            if (const uintptr_t value = child.load(std::memory_order_relaxed); value & kNodeTag) {
-                recycle(value);
+        if (shift == kRootShift) {
+            for (const Slot& child : node.slots) {
+                recycle(child.load(std::memory_order_relaxed), shift - kNodeBits);
             }
         }
         node.next_spare = std::exchange(map_.spare_nodes_, &node);
