@@ -169,7 +169,9 @@ function(umf_add_fuzzer name)
         set(UMF_FUZZ_SEED 1 CACHE STRING "The fuzzers' random seed; 0 draws one")
         math(EXPR arg_TIMEOUT "${arg_TIMEOUT} + ${UMF_FUZZ_SECONDS}")
         list(APPEND arg_LABELS fuzz)
-        umf_register_test(${name} $<TARGET_FILE:${name}> -max_total_time=${UMF_FUZZ_SECONDS}
+        # libFuzzer's own status for a crash is 77, which would count as a skip.
+        umf_register_test(${name} $<TARGET_FILE:${name}> -error_exitcode=1
+            -max_total_time=${UMF_FUZZ_SECONDS}
             -seed=${UMF_FUZZ_SEED} -timeout=30 -artifact_prefix=${PROJECT_BINARY_DIR}/${name}-
             ${arg_ARGS})
     endif()
