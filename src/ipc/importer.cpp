@@ -195,7 +195,12 @@ private:
         Result<Range> block = held;
         if (held == kOk) {
             auto mapping = provide_mapping(std::move(*prepared), **link);
-            block = mapping ? open_in(**mapping, handle) : mapping.code();
+            if (mapping) {
+                block = open_in(**mapping, handle);
+            } else {
+                // An exporter that dies meanwhile takes its backing along, in many ways.
+                block = (*link)->exporter_alive() ? mapping.code() : (*link)->fail_stale();
+            }
             (*link)->let_go(handle.header.block_slot);
         }
         release_link(**link);
