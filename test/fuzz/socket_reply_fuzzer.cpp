@@ -22,9 +22,12 @@ os::Handle listen_as_exporter() {
 void receive(size_t descriptors, std::span<const uint8_t> reply) {
     static const os::Handle listener = listen_as_exporter();
     const auto answer = [&](std::span<const uint8_t> bytes) {
-        const os::Handle peer(accept(os::descriptor(listener), nullptr, nullptr));
+        const os::Handle peer(os::retry_interrupted(
+            [&] { return accept(os::descriptor(listener), nullptr, nullptr); }));
         os::HandleRequest request;
-        REQUIRE(recv(os::descriptor(peer), &request, sizeof request, 0) == sizeof request);
+        REQUIRE(os::retry_interrupted([&] {
+                    return recv(os::descriptor(peer), &request, sizeof request, 0);
+                }) == sizeof request);
         send_packet(os::descriptor(peer), bytes, descriptors);
     };
     std::thread exporter([&] {

@@ -20,7 +20,9 @@ void send_request(const ipc::Route& route, uint8_t choices, std::span<const uint
     send_packet(os::descriptor(connection), request, choices % 4);
     if (const bool hangs_up = (choices & 4U) != 0; !hangs_up) {
         os::ReplyPacket reply;
-        REQUIRE(recvmsg(os::descriptor(connection), &reply.message, 0) == 1);
+        // libFuzzer's timer interrupts system calls.
+        REQUIRE(os::retry_interrupted(
+                    [&] { return recvmsg(os::descriptor(connection), &reply.message, 0); }) == 1);
         const bool is_good =
             request.size() == sizeof good && std::memcmp(request.data(), &good, sizeof good) == 0;
         REQUIRE((reply.reply == os::Reply::Granted) == is_good);

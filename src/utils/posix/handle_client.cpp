@@ -39,7 +39,7 @@ Result<Handle> receive_reply(const Handle& connection) {
     return handle;
 }
 
-Result<Handle> ask_once(uint64_t service, const HandleRequest& request, int timeout_ms) {
+Result<Handle> ask_once(uint64_t service, const HandleRequest& request, uint64_t deadline) {
     auto connection = make_service_socket();
     UMF_TRY(connection);
     const ServiceAddress address(service);
@@ -58,8 +58,12 @@ Result<Handle> ask_once(uint64_t service, const HandleRequest& request, int time
         return fail_other_user();
     }
     pollfd readable{descriptor(*connection), POLLIN, 0};
+    const auto wait_for_reply = [&] {
+        const uint64_t now = monotonic_milliseconds();
+        return now < deadline ? poll(&readable, 1, static_cast<int>(deadline - now)) : 0;
+    };
     if (send(readable.fd, &request, sizeof request, MSG_NOSIGNAL) != sizeof request ||
-        poll(&readable, 1, timeout_ms) <= 0) {
+        retry_interrupted(wait_for_reply) <= 0) {
         return Handle();
     }
     return receive_reply(*connection);
@@ -69,8 +73,8 @@ Result<Handle> ask_once(uint64_t service, const HandleRequest& request, int time
 
 Result<Handle> request_handle(uint64_t service, const HandleRequest& request) {
     const uint64_t deadline = monotonic_milliseconds() + kPeerTimeoutMs;
-    for (uint64_t now = deadline - kPeerTimeoutMs; now < deadline; now = monotonic_milliseconds()) {
-        auto handle = ask_once(service, request, static_cast<int>(deadline - now));
+    while (monotonic_milliseconds() < deadline) {
+        auto handle = ask_once(service, request, deadline);
         if (!handle || *handle) {
             return handle;
         }
