@@ -95,6 +95,18 @@ class Programs(unittest.TestCase):
                 os._exit(early.count("e") % 256)
             print(os.wait()[1], late[0])""")
 
+    def test_the_monitor_leaves_a_programs_descriptors_alone(self):
+        self.compare("sh", "-c", "exec 3>file; (echo kept >&3); cat file", UMF_MONITOR="1")
+        self.compare(sys.executable, "-c", """if True:
+            import os
+            reader, writer = os.pipe()
+            taken = [int(name) for name in os.listdir("/proc/self/fd") if int(name) > writer]
+            for number in taken:
+                os.dup2(writer, number)
+            if os.fork() == 0:
+                os._exit(sum(os.write(number, b"x") for number in taken) - len(taken))
+            print(os.wait()[1])""", UMF_MONITOR="1")
+
     def test_sort(self):
         self.compare("sh", "-c", "seq 200000 | sort -r --parallel=2 -S 8M | cksum")
 
