@@ -31,26 +31,16 @@ umf_result_t perform(umf_ctl_query_type_t kind, const char* path, void* argument
 
 } // namespace
 
-umf_result_t umfCtlGet(const char* path, void* arg, size_t size, ...) {
-    va_list rest;
-    va_start(rest, size);
-    const umf_result_t result = perform(CTL_QUERY_READ, path, arg, size, rest);
-    va_end(rest);
-    return result;
-}
+// Only a variadic function itself may start and end its list.
+#define UMF_DEFINE_CALL(name, kind)                                                                \
+    umf_result_t name(const char* path, void* arg, size_t size, ...) {                             \
+        va_list rest;                                                                              \
+        va_start(rest, size);                                                                      \
+        const umf_result_t result = perform(kind, path, arg, size, rest);                          \
+        va_end(rest);                                                                              \
+        return result;                                                                             \
+    }
 
-umf_result_t umfCtlSet(const char* path, void* arg, size_t size, ...) {
-    va_list rest;
-    va_start(rest, size);
-    const umf_result_t result = perform(CTL_QUERY_WRITE, path, arg, size, rest);
-    va_end(rest);
-    return result;
-}
-
-umf_result_t umfCtlExec(const char* path, void* arg, size_t size, ...) {
-    va_list rest;
-    va_start(rest, size);
-    const umf_result_t result = perform(CTL_QUERY_RUNNABLE, path, arg, size, rest);
-    va_end(rest);
-    return result;
-}
+UMF_DEFINE_CALL(umfCtlGet, CTL_QUERY_READ)
+UMF_DEFINE_CALL(umfCtlSet, CTL_QUERY_WRITE)
+UMF_DEFINE_CALL(umfCtlExec, CTL_QUERY_RUNNABLE)
