@@ -1,5 +1,7 @@
 #include "ctl/query.hpp"
 
+#include "utils/escape.hpp"
+#include "utils/log.hpp"
 #include "utils/os/system.hpp"
 #include "utils/text.hpp"
 
@@ -52,6 +54,18 @@ umf_result_t check_literal(const char* text, const Literal& literal, bool is_sig
     return kOk;
 }
 
+// The contract ignores what follows an integer, though whoever wrote 64KiB did not mean 64. A
+// default is parsed anew for each object, so standard error gets only the first such warning.
+void warn_of_ignored_end(const char* text, const Literal& literal) {
+    static constinit std::atomic<bool> warned{false};
+    if (literal.end[std::strspn(literal.end, " \t")] != '\0') {
+        log::Site site(log::Level::Warning, "configuration");
+        site.even_without_output = !warned.exchange(true);
+        log::write(site, "\"%s\" is read as %s%llu; write an integer with no unit or separator",
+                   escaped<80>(text).c_str(), literal.negative ? "-" : "", literal.magnitude);
+    }
+}
+
 // The power of two that a unit stands for.
 std::optional<unsigned> shift_of(std::string_view unit) {
     unit.remove_prefix(std::min(unit.find_first_not_of(' '), unit.size()));
@@ -89,6 +103,7 @@ umf_result_t parse(const char* text, bool& value) {
 umf_result_t parse(const char* text, int& value) {
     const Literal literal = read_literal(text);
     UMF_TRY(check_literal(text, literal, true, std::numeric_limits<int>::max()));
+    warn_of_ignored_end(text, literal);
     value = static_cast<int>(literal.magnitude) * (literal.negative ? -1 : 1);
     return kOk;
 }
@@ -96,6 +111,7 @@ umf_result_t parse(const char* text, int& value) {
 umf_result_t parse(const char* text, size_t& value) {
     const Literal literal = read_literal(text);
     UMF_TRY(check_literal(text, literal, false, SIZE_MAX));
+    warn_of_ignored_end(text, literal);
     value = literal.magnitude;
     return kOk;
 }
@@ -235,7 +251,8 @@ umf_result_t Query::read_text(std::string_view text) const {
     return kOk;
 }
 
-umf_result_t Query::with_terminated_text(FunctionRef<umf_result_t(const char*)> use) const {
+umf_result_t Query::with_text(bool ends_at_comma,
+                              FunctionRef<umf_result_t(const char*)> use) const {
     UMF_TRY(check(CTL_QUERY_WRITE, 1, Fit::AtLeast));
     const auto* characters = static_cast<const char*>(argument_);
     const std::string_view given(characters, strnlen(characters, size_));
@@ -243,7 +260,7 @@ umf_result_t Query::with_terminated_text(FunctionRef<umf_result_t(const char*)> 
     if (!text.assign(given)) {
         return fail(kInvalidArgument, "a text value has at most %zu characters", kLongestText);
     }
-    if (source_ == CTL_QUERY_CONFIG_INPUT) {
+    if (ends_at_comma) {
         text.cut_to(given.find(','));
     }
     return use(text.c_str());

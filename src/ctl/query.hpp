@@ -88,8 +88,8 @@ public:
     Result<T> written(Fit fit = Fit::AtLeast) const {
         T value{};
         if (source_ == CTL_QUERY_CONFIG_INPUT) {
-            UMF_TRY(
-                with_terminated_text([&](const char* text) { return ctl::parse(text, value); }));
+            // The parser sees a comma, so that 1,000,000 can't pass for 1.
+            UMF_TRY(with_text(false, [&](const char* text) { return ctl::parse(text, value); }));
         } else {
             UMF_TRY(check(CTL_QUERY_WRITE, sizeof value, fit));
             // Any byte may come for a bool.
@@ -106,11 +106,14 @@ public:
     }
 
     umf_result_t read_text(std::string_view text) const;
-    umf_result_t with_terminated_text(FunctionRef<umf_result_t(const char*)> use) const;
+    umf_result_t with_terminated_text(FunctionRef<umf_result_t(const char*)> use) const {
+        return with_text(source_ == CTL_QUERY_CONFIG_INPUT, use);
+    }
     umf_result_t check_run() const { return check(CTL_QUERY_RUNNABLE, 0, Fit::AtLeast); }
 
 private:
     umf_result_t check(umf_ctl_query_type_t kind, size_t size, Fit fit) const;
+    umf_result_t with_text(bool ends_at_comma, FunctionRef<umf_result_t(const char*)> use) const;
     std::string_view next_component() const;
     void skip(size_t characters);
 

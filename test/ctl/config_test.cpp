@@ -82,6 +82,8 @@ TEST_F(Config, AnUnusableEntryIsNamedAndTheNextOneStillCounts) {
         {"umf.logger.level=4294967296", "out of range"},
         {"umf.pool.by_handle.{}.a=1", "{} has no argument"},
         {"umf.budget.a.limit=1.5GiB", "\"1.5GiB\" is not a size"},
+        {"umf.budget.a.limit=1,5GiB", "\"1,5GiB\" is not a size"},
+        {"umf.budget.a.limit=1,000,000", "\"1,000,000\" is not a size"},
         {"umf.budget.a.limit=16MB", "\"16MB\" is not a size"},
         {"umf.budget.a.limit=-1", "out of range"},
         {"umf.budget.a.limit=99999999TiB", "out of range"},
@@ -134,6 +136,23 @@ TEST_F(Config, ADefaultThatItsPoolRefusesGetsOneWarning) {
     }
     EXPECT_EQ(warnings().size(), 1U);
     expect_last_warning("\"disjoint.params.capcity\" is ignored: invalid control path");
+}
+
+TEST_F(Config, AnIntegerWhoseEndIsIgnoredGetsAWarning) {
+    for (const std::string value : {"64KiB", "64,000", "64.5", "64 "}) {
+        load("UMF_CONF", "umf.pool.default.disjoint.params.capacity=" + value);
+        const Provider provider = make_os_provider();
+        EXPECT_EQ(get(make_disjoint_pool(provider.get()), "params.capacity"), 64U);
+        if (value != "64 ") {
+            expect_last_warning("\"" + value + "\" is read as 64;");
+        }
+    }
+    EXPECT_EQ(warnings().size(), 3U);
+}
+
+TEST_F(Config, TextEndsAtAComma) {
+    load("UMF_CONF", "umf.budget.host.limit=1M;umf.provider.default.OS.budget.name=host,guest");
+    EXPECT_EQ(get(make_os_provider(), "budget.limit"), kMiB);
 }
 
 TEST_F(Config, SetsBudgets) {
