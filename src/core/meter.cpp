@@ -8,6 +8,8 @@ namespace {
 
 constexpr uint64_t kHandedOver = 1;
 
+constinit std::atomic<bool> always_lists{false};
+
 // A request that no provider can grant must not overflow the counter while it is under way.
 size_t countable(size_t size) {
     return std::min<uint64_t>(size, uint64_t{1} << 52);
@@ -102,11 +104,15 @@ public:
         credit_unlisted(size);
     }
 
-    umf_result_t set_budget(Budget* budget, std::atomic<uint64_t>& counter) {
+    void take_over(std::atomic<uint64_t>& counter) {
         const Lock lock(mutex_);
         if (const uint64_t before = counter.fetch_or(kHandedOver); (before & kHandedOver) == 0) {
             total_ = unlisted_ = bytes_in(before);
         }
+    }
+
+    umf_result_t set_budget(Budget* budget) {
+        const Lock lock(mutex_);
         if (budget == budget_.get()) {
             return kOk;
         }
@@ -221,6 +227,10 @@ Meter::~Meter() {
     delete ledger_.load();
 }
 
+void Meter::list_always() {
+    always_lists = true;
+}
+
 Meter::Ledger* Meter::ledger() const {
     return (counter_.load() & kHandedOver) != 0 ? ledger_.load() : nullptr;
 }
@@ -232,6 +242,9 @@ void Meter::uncount(size_t size) {
 }
 
 umf_result_t Meter::alloc(size_t size, void* const* out, Call call) {
+    if (always_lists && ledger() == nullptr) {
+        UMF_TRY(start_listing());
+    }
     if ((counter_.fetch_add(2 * countable(size)) & kHandedOver) != 0) {
         return ledger()->alloc(size, out, call);
     }
@@ -266,7 +279,7 @@ void Meter::note_merge(void* lower, void* upper) {
     }
 }
 
-umf_result_t Meter::set_budget(Budget* budget) {
+Result<Meter::Ledger*> Meter::start_listing() {
     if (ledger_.load() == nullptr) {
         auto made = make<Ledger>();
         UMF_TRY(made);
@@ -275,7 +288,14 @@ umf_result_t Meter::set_budget(Budget* budget) {
             delete mine;
         }
     }
-    return ledger_.load()->set_budget(budget, counter_);
+    ledger_.load()->take_over(counter_);
+    return ledger_.load();
+}
+
+umf_result_t Meter::set_budget(Budget* budget) {
+    auto listing = start_listing();
+    UMF_TRY(listing);
+    return (*listing)->set_budget(budget);
 }
 
 BudgetRef Meter::budget() {

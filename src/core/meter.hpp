@@ -15,6 +15,9 @@ public:
 
     ~Meter();
 
+    // Makes every meter list its allocations from its next one on, with or without a budget.
+    static void list_always();
+
     // `call` leaves its result in `*out`.
     umf_result_t alloc(size_t size, void* const* out, Call call);
     umf_result_t free(void* pointer, size_t size, Call call);
@@ -33,6 +36,7 @@ private:
     class Ledger;
 
     Ledger* ledger() const;
+    Result<Ledger*> start_listing();
     void uncount(size_t size);
 
     // Twice the bytes, allocations under way included. Setting the lowest bit hands them over to

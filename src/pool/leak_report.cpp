@@ -74,6 +74,8 @@ bool report(Provider& provider) {
 
 void arm() {
     armed = true;
+    // Or memory that was freed with size 0 would look leaked.
+    Meter::list_always();
     if (!runs_at_exit.exchange(true) && std::atexit(write) != 0) {
         log::write(log::Level::Error, "cannot register the report of leaks to run at exit");
     }

@@ -163,6 +163,14 @@ TEST(LeakReport, NamesWhatWasNeverFreed) {
         void* block = nullptr;
         EXPECT_OK(umfMemoryProviderAlloc(provider.release(), 5000, 0, &block));
     }
+    if (role() == "tidy") {
+        static std::array<char, kMiB> buffer;
+        umf_memory_provider_handle_t provider =
+            make_fixed_provider(buffer.data(), buffer.size()).release();
+        void* block = nullptr;
+        ASSERT_OK(umfMemoryProviderAlloc(provider, 5000, 0, &block));
+        EXPECT_OK(umfMemoryProviderFree(provider, block, 0));
+    }
     if (!role().empty()) {
         return;
     }
