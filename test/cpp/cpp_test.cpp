@@ -23,6 +23,8 @@ static_assert(
     kMoveOnly<umfx::provider, umfx::pool, umfx::block, umfx::ipc_export, umfx::ipc_import>);
 static_assert(!std::is_constructible_v<umfx::memory_resource, umfx::pool>);
 static_assert(!std::is_constructible_v<umfx::allocator<int>, umfx::pool>);
+static_assert(!std::is_constructible_v<umfx::block, umfx::pool, size_t>);
+static_assert(!std::is_constructible_v<umfx::ipc_import, umfx::pool, const char*, size_t>);
 
 template <class Action>
 std::error_code thrown_by(Action action) {

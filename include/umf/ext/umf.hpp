@@ -27,7 +27,7 @@ namespace umfx {
 /** Gives the category of ::umf_result_t values. Those with a `std::errc` twin compare equal to it.
  *  @return a static object */
 inline const std::error_category& error_category() noexcept {
-    static const struct final : std::error_category {
+    static const struct results final : std::error_category {
         const char* name() const noexcept override { return "umf"; }
         std::string message(int code) const override {
             return umfxResultString(code < 0 ? UMF_RESULT_ERROR_UNKNOWN
@@ -215,6 +215,8 @@ public:
         handle_ = detail::allocate(source.get(), size, alignment);
         size_ = size;
     }
+    /** A temporary pool would be gone before the block. */
+    block(pool&&, std::size_t, std::size_t = 0) = delete;
 };
 
 /** Owns an IPC handle: send its data() and size() to another process by any means. The copy can be
@@ -256,6 +258,8 @@ public:
         check(umfOpenIPCHandle(handler, static_cast<umf_ipc_handle_t>(const_cast<void*>(bytes)),
                                &handle_));
     }
+    /** A temporary pool would close the block at once. */
+    ipc_import(pool&&, const void*, std::size_t) = delete;
 };
 
 /** A pool as a `std::pmr::memory_resource`. Two are equal when they use the same pool. */
