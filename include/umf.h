@@ -15,8 +15,8 @@ extern "C" {
 umf_result_t umfInit(void);
 
 /** Drops a reference to the global state, if any is left. With the last one, tracking, control
- *  defaults and the predefined memspaces go, and surviving pools and providers can no longer be
- *  used. Thread-safe, provided that no other thread is using what goes.
+ *  defaults and the names of budgets go, and surviving pools and providers can no longer be used.
+ *  Thread-safe, provided that no other thread is using what goes.
  *  @return success */
 umf_result_t umfTearDown(void);
 

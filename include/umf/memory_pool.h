@@ -33,8 +33,8 @@ typedef uint32_t umf_pool_create_flags_t;
 /** Creates a pool. Built-in pools take no memory from the provider yet. Thread-safe.
  *  @param ops a built-in table or the client's own; copied
  *  @param provider must outlive the pool, and may serve several; still the caller's after a failure
- *  @param params goes to the table's `initialize`; built-in pools copy it, and take NULL as
- * defaults
+ *  @param params goes to the table's `initialize`; built-in pools copy it, and take NULL for
+ *  their defaults
  *  @param flags a set of ::umf_pool_create_flag_t
  *  @param pool receives the pool, which the caller destroys
  *  @return success; INVALID_ARGUMENT for an unknown flag; NOT_SUPPORTED for a newer table version;
