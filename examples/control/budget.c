@@ -1,8 +1,7 @@
 /* Two providers share 16 MiB. When that runs out, a cache gives up its entries. */
-#include "os_provider.h"
+#include "../providers/common.h"
 
 #include <umf/ext/budget.h>
-#include <umf/pools/pool_scalable.h>
 
 enum { MIB = 1 << 20, ENTRY_SIZE = 2 * MIB, ENTRIES = 8 };
 
@@ -24,10 +23,7 @@ static int evict_one(void* context, size_t missing) {
 static umf_memory_pool_handle_t create_pool_under(umfx_budget_handle_t budget) {
     umf_memory_provider_handle_t provider = create_os_provider();
     check(umfxMemoryProviderSetBudget(provider, budget));
-    umf_memory_pool_handle_t pool;
-    check(umfPoolCreate(umfScalablePoolOps(), provider, NULL, UMF_POOL_CREATE_FLAG_OWN_PROVIDER,
-                        &pool));
-    return pool;
+    return create_heap(provider);
 }
 
 int main(void) {

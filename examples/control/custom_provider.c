@@ -1,5 +1,5 @@
 /* A provider with control leaves of its own: it fills new memory with a byte that can be set. */
-#include "os_provider.h"
+#include "../providers/common.h"
 
 #include <umf/experimental/ctl.h>
 

@@ -1,5 +1,5 @@
 /* Reads a pool's statistics by path and in one call, and lists its live blocks. */
-#include "os_provider.h"
+#include "../providers/common.h"
 
 #include <umf/experimental/ctl.h>
 #include <umf/ext/stats.h>

@@ -10,16 +10,8 @@ int main(void) {
     require(block != NULL, umfxLastErrorText());
     write_on_device(block, size, PRODUCER_MARK);
 
-    umf_ipc_handle_t handle;
-    size_t handle_size;
-    check(umfGetIPCHandle(block, &handle, &handle_size));
-    const offer message = {size, handle_size};
-    send_bytes(&message, sizeof message);
-    send_bytes(handle, handle_size);
-    check(umfPutIPCHandle(handle));
-
-    char done;
-    receive_bytes(&done, 1);
+    send_block(block, size);
+    wait_until_done();
     verify_on_device(block, size, CONSUMER_MARK);
     check(umfPoolFree(pool, block));
     check(umfPoolDestroy(pool));

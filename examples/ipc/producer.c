@@ -15,20 +15,10 @@ int main(int argc, char** argv) {
     uint64_t* block = umfPoolMalloc(pool, size);
     require(block != NULL, umfxLastErrorText());
     write_pattern(block, size, PRODUCER_MARK);
-    const double filled = milliseconds();
+    fprintf(stderr, "filled %lu MiB in %.0f ms\n", mebibytes, milliseconds() - start);
 
-    umf_ipc_handle_t handle;
-    size_t handle_size;
-    check(umfGetIPCHandle(block, &handle, &handle_size));
-    fprintf(stderr, "filled %lu MiB in %.0f ms, and made its handle of %u bytes in %.3f ms\n",
-            mebibytes, filled - start, (unsigned)handle_size, milliseconds() - filled);
-    const offer message = {size, handle_size};
-    send_bytes(&message, sizeof message);
-    send_bytes(handle, handle_size);
-    check(umfPutIPCHandle(handle));
-
-    char done;
-    receive_bytes(&done, 1);
+    send_block(block, size);
+    wait_until_done();
     verify_pattern(block, size, CONSUMER_MARK);
     fprintf(stderr, "checked every word that the consumer wrote; %.0f ms in all\n",
             milliseconds() - start);

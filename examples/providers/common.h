@@ -1,4 +1,4 @@
-/* What the provider examples share. */
+/* What the examples that run as one process share. */
 #ifndef EXAMPLE_PROVIDERS_COMMON_H
 #define EXAMPLE_PROVIDERS_COMMON_H
 
@@ -12,6 +12,15 @@ enum { SKIPPED = 77 };
 static inline int skip(const char* reason) {
     fprintf(stderr, "skipped: %s\n", reason);
     return SKIPPED;
+}
+
+static inline umf_memory_provider_handle_t create_os_provider(void) {
+    umf_os_memory_provider_params_handle_t params;
+    check(umfOsMemoryProviderParamsCreate(&params));
+    umf_memory_provider_handle_t provider;
+    check(umfMemoryProviderCreate(umfOsMemoryProviderOps(), params, &provider));
+    check(umfOsMemoryProviderParamsDestroy(params));
+    return provider;
 }
 
 /* The pool takes the provider over. */

@@ -6,15 +6,6 @@
 
 #include <umf/providers/provider_file_memory.h>
 
-static umf_memory_provider_handle_t create_dram_provider(void) {
-    umf_os_memory_provider_params_handle_t params;
-    check(umfOsMemoryProviderParamsCreate(&params));
-    umf_memory_provider_handle_t provider;
-    check(umfMemoryProviderCreate(umfOsMemoryProviderOps(), params, &provider));
-    check(umfOsMemoryProviderParamsDestroy(params));
-    return provider;
-}
-
 static umf_memory_provider_handle_t create_file_provider(const char* path) {
     umf_file_memory_provider_params_handle_t params;
     check(umfFileMemoryProviderParamsCreate(path, &params));
@@ -40,7 +31,7 @@ int main(int argc, char** argv) {
     printf("%s is on %s\n", path,
            page == 2 << 20 ? "persistent memory" : "an ordinary file system");
 
-    umf_memory_pool_handle_t dram = create_heap(create_dram_provider());
+    umf_memory_pool_handle_t dram = create_heap(create_os_provider());
     umf_memory_pool_handle_t persistent = create_heap(file);
     const size_t size = 1 << 20;
     uint64_t* hot = umfPoolMalloc(dram, size);

@@ -9,16 +9,8 @@ int main(void) {
     uint64_t* block = malloc(size);
     require(block != NULL, "out of memory");
     write_pattern(block, size, PRODUCER_MARK);
-    umf_ipc_handle_t handle;
-    size_t handle_size;
-    check(umfGetIPCHandle(block, &handle, &handle_size));
-
-    const offer message = {size, handle_size};
-    send_bytes(&message, sizeof message);
-    send_bytes(handle, handle_size);
-    check(umfPutIPCHandle(handle));
-    char done;
-    receive_bytes(&done, 1);
+    send_block(block, size);
+    wait_until_done();
     verify_pattern(block, size, CONSUMER_MARK);
     free(block);
     return EXIT_SUCCESS;
