@@ -2,6 +2,7 @@
 #pragma once
 
 #include "harness/harness.hpp"
+#include "traces/trace.hpp"
 
 #include <array>
 #include <vector>
@@ -17,29 +18,23 @@ public:
     explicit Trace(const std::string& name);
 
     size_t requests() const { return blocks_.size(); }
-    size_t peak_bytes() const { return peak_bytes_; }
+    size_t peak_bytes() const { return recorded_.peak_bytes; }
 
     /// Makes every request, then frees the blocks that the recorded program never freed.
     template <class Allocator>
     void replay(Allocator& allocator) {
-        for (const Event& event : events_) {
+        for (const auto& event : recorded_.events) {
             if (event.size != 0) {
-                blocks_[event.block] = allocator.allocate(event.size, kAlignment);
+                blocks_[event.id] = allocator.allocate(event.size, kAlignment);
             } else {
-                allocator.free(blocks_[event.block]);
+                allocator.free(blocks_[event.id]);
             }
         }
     }
 
 private:
-    struct Event {
-        size_t block;
-        size_t size; ///< 0 for a free.
-    };
-
-    std::vector<Event> events_;
+    traces::Trace recorded_;
     std::vector<void*> blocks_;
-    size_t peak_bytes_ = 0;
 };
 
 /// Whole replays on one allocator; the time is that of one request with its free.

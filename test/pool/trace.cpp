@@ -1,8 +1,6 @@
 #include "trace.hpp"
 
-#include <algorithm>
 #include <fstream>
-#include <map>
 #include <random>
 #include <utility>
 
@@ -11,39 +9,13 @@ namespace {
 
 using Ids = std::vector<size_t>;
 
-class Recorder {
-public:
-    size_t allocate(size_t size) {
-        sizes_.push_back(size);
-        live_bytes_ += size;
-        trace_.peak_bytes = std::max(trace_.peak_bytes, live_bytes_);
-        trace_.events.push_back({trace_.requests, size});
-        return trace_.requests++;
-    }
-
-    void free(const Ids& ids) {
-        for (const size_t id : ids) {
-            live_bytes_ -= sizes_.at(id);
-            trace_.events.push_back({id, 0});
-        }
-    }
-
-    /// As when a variable is assigned the result of an operation on itself.
-    void replace(size_t& id, size_t size) { free({std::exchange(id, allocate(size))}); }
-
-    size_t size_of(size_t id) const { return sizes_.at(id); }
-    const Trace& trace() const { return trace_; }
-
-private:
-    Trace trace_;
-    std::vector<size_t> sizes_;
-    size_t live_bytes_ = 0;
-};
-
-struct Model : Recorder {
+struct Model : traces::Recorder {
     Model(uint64_t seed, size_t element_size) : random(seed), element(element_size) {}
 
     size_t between(size_t low, size_t high) { return low + random() % (high - low + 1); }
+
+    /// As when a variable is assigned the result of an operation on itself.
+    void replace(size_t& id, size_t size) { free({std::exchange(id, allocate(size))}); }
 
     Ids allocate_weights() {
         Ids weights = {allocate(vocabulary * width * element)};
@@ -118,18 +90,8 @@ void generate_one_batch(Model& model, size_t batch) {
 } // namespace
 
 Trace read_trace(const std::string& path) {
-    Recorder recorder;
-    std::map<size_t, size_t> ids;
     std::ifstream file(path);
-    char kind = 0;
-    for (size_t id = 0, size = 0; file >> kind >> id;) {
-        if (kind == 'a' && file >> size) {
-            ids[id] = recorder.allocate(size);
-        } else {
-            recorder.free({ids.at(id)});
-        }
-    }
-    return recorder.trace();
+    return traces::read(file, path);
 }
 
 Trace training_trace(uint64_t seed) {

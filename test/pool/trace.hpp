@@ -1,26 +1,14 @@
 // Sequences of GPU allocations, recorded or made up.
 #pragma once
 
-#include <cstddef>
+#include "../../bench/traces/trace.hpp"
+
 #include <cstdint>
-#include <string>
-#include <vector>
 
 namespace umf::test {
 
-struct Trace {
-    struct Event {
-        size_t id;
-        /// 0 for a free.
-        size_t size;
-    };
+using traces::Trace;
 
-    std::vector<Event> events;
-    size_t requests = 0;
-    size_t peak_bytes = 0;
-};
-
-/// Lines of `a ID BYTES` and `f ID`.
 Trace read_trace(const std::string& path);
 
 /// Training steps of a transformer with Adam, on batches of varying length. The seed picks the
