@@ -58,7 +58,7 @@ umf_result_t check_literal(const char* text, const Literal& literal, bool is_sig
 // default is parsed anew for each object, so standard error gets only the first such warning.
 void warn_of_ignored_end(const char* text, const Literal& literal) {
     static constinit std::atomic<bool> warned{false};
-    if (literal.end[std::strspn(literal.end, " \t")] != '\0') {
+    if (literal.end != nullptr && literal.end[std::strspn(literal.end, " \t")] != '\0') {
         log::Site site(log::Level::Warning, "configuration");
         site.even_without_output = !warned.exchange(true);
         log::write(site, "\"%s\" is read as %s%llu; write an integer with no unit or separator",
