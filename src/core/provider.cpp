@@ -3,6 +3,7 @@
 #include "core/budget_control.hpp"
 #include "core/builtin_provider.hpp"
 #include "core/parking.hpp"
+#include "core/pool.hpp"
 #include "core/pressure.hpp"
 #include "ctl/defaults.hpp"
 #include "utils/log.hpp"
@@ -109,6 +110,9 @@ umf_result_t Provider::start(bool with_post_initialize) {
 umf_result_t Provider::destroy() {
     const Owned<Provider> self(this);
     live_providers().remove(*this);
+    // A client may abandon a pool, which the monitor, budgets and the leak report would visit.
+    live_pools().hide_if(
+        [&](Listed& pool) { return &static_cast<Pool&>(pool).provider().real() == this; });
     parking::finish(*this);
     const unsigned failures = failure_count();
     const umf_result_t result = ops_.finalize(state_);

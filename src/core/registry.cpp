@@ -34,14 +34,27 @@ void Roll::add(Listed& item) {
     items_.push_back(item);
 }
 
-void Roll::remove(Listed& item) {
-    const Lock lock(mutex_);
+void Roll::hide(Listed& item, uint32_t own_visits) {
     item.hidden_ = true;
-    for (Backoff backoff; item.visitors_ != 0;) {
+    for (Backoff backoff; item.visitors_ != own_visits;) {
         const Unlock unlocked(mutex_);
         backoff.pause();
     }
+}
+
+void Roll::remove(Listed& item) {
+    const Lock lock(mutex_);
+    hide(item, 0);
     items_.remove(item);
+}
+
+void Roll::hide_if(FunctionRef<bool(Listed&)> chosen) {
+    for_each([&](Listed& item) {
+        if (chosen(item)) {
+            const Lock lock(mutex_);
+            hide(item, 1);
+        }
+    });
 }
 
 void Roll::for_each(FunctionRef<void(Listed&)> visit) {

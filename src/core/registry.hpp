@@ -47,12 +47,18 @@ public:
     // No lock is held during a visit, and the item outlasts it.
     void for_each(FunctionRef<void(Listed&)> visit);
 
+    // Later visits miss the items that `chosen` picks. Waits until nobody else is visiting them.
+    void hide_if(FunctionRef<bool(Listed&)> chosen);
+
     // For the library's teardown: visits miss every present item from now on.
     void hide_all();
 
     void forget_visitors();
 
 private:
+    // With the lock held.
+    void hide(Listed& item, uint32_t own_visits);
+
     Mutex mutex_;
     List<Listed, &Listed::link_> items_;
 };

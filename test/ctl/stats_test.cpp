@@ -141,6 +141,16 @@ TEST(AllPools, AreShownOldestFirst) {
     EXPECT_EQ(seen, (Blocks{{first.get(), 0}, {second.get(), 128}}));
 }
 
+TEST(AllPools, LeaveOutOneThatWasAbandonedWithItsProvider) {
+    Provider provider = make_os_provider();
+    const Provider other = make_os_provider();
+    const Pool kept = make_named_pool(other, "twin");
+    ASSERT_NE(make_named_pool(provider, "twin").release(), nullptr);
+    EXPECT_EQ(get("umf.pool.by_name.twin.count"), 2U);
+    provider.reset();
+    EXPECT_EQ(get("umf.pool.by_name.twin.count"), 1U);
+}
+
 std::string report_of(const std::string& child_role, const char* setting) {
     const auto child = start_current_test(
         child_role, {.environment = {{"UMF_REPORT_LEAKS", setting}}, .capture_errors = true});
