@@ -44,6 +44,7 @@ struct HeapBacking::Registry {
         for (HeapBacking& backing : backings) {
             const Lock backing_lock(backing.mutex_);
             report_cleanup(backing.claim_.withdraw());
+            backing.remove_stale_names();
         }
     }
 
@@ -66,6 +67,7 @@ Result<Owned<HeapBacking>> HeapBacking::create(const os::ObjectName& prefix,
     if (!prefix.empty()) {
         backing.kind_ = Kind::Named;
         backing.object_size_ = os::NameClaim::reserved_prefix();
+        backing.remove_stale_names();
         if (!Registry::watches_exit.exchange(true) && std::atexit(Registry::remove_names) != 0) {
             return fail(kOutOfMemory, "cannot register an exit handler");
         }
@@ -86,6 +88,14 @@ HeapBacking::~HeapBacking() {
     }
     if (object_ && os::identify(object_.native()).value_or({}) != identity_) {
         object_.release();
+    }
+}
+
+// An exporter that was killed, or left by _exit or exec, could not remove its own.
+void HeapBacking::remove_stale_names() const {
+    const os::KeepLastError kept;
+    if (kind_ == Kind::Named) {
+        os::remove_stale_names(prefix_.view());
     }
 }
 
@@ -133,7 +143,7 @@ umf_result_t HeapBacking::publish_route() {
     if (!name_.empty()) {
         return kOk;
     }
-    os::remove_stale_names(prefix_.view());
+    remove_stale_names();
     os::ObjectName name = prefix_;
     name.append("%u", os::process_id());
     route_.object = identity_;

@@ -18,6 +18,7 @@ private:
 
     umf_result_t check_object() override;
     umf_result_t publish_route() override;
+    void remove_stale_names() const;
     Result<os::Handle> create_object() const;
     umf_result_t switch_to(os::Handle object);
     Result<os::Handle> copy_object();

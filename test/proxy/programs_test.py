@@ -107,6 +107,21 @@ class Programs(unittest.TestCase):
                 os._exit(sum(os.write(number, b"x") for number in taken) - len(taken))
             print(os.wait()[1])""", UMF_MONITOR="1")
 
+    def test_an_exporters_name_goes_after_exec_and_after_a_childs_abrupt_end(self):
+        export = """if True:
+            import ctypes, os
+            def export():
+                own = ctypes.CDLL(None)
+                own.malloc.restype = ctypes.c_void_p
+                outputs = [ctypes.byref(ctypes.c_size_t()) for _ in range(2)]
+                assert own.umfGetIPCHandle(ctypes.c_void_p(own.malloc(9000)), *outputs) == 0
+                print(len(os.listdir("/dev/shm")), flush=True)
+            """
+        for ending in ['export(); os.execvp("ls", ["ls", "/dev/shm"])',
+                       "os.wait() if os.fork() else (export(), os._exit(0))"]:
+            self.assertEqual(run([sys.executable, "-c", export + ending], MODES[2]), (0, "1\n", ""))
+            self.assertEqual(os.listdir("/dev/shm"), [])
+
     def test_sort(self):
         self.compare("sh", "-c", "seq 200000 | sort -r --parallel=2 -S 8M | cksum")
 

@@ -29,8 +29,9 @@ umf_result_t umfxOsMemoryProviderParamsSetCopyOnFork(umf_os_memory_provider_para
 
 /** Makes the shared-memory name late: it appears at the first export, followed by the id of the
  *  exporting process, and goes at destroy or exit(). So a process that exports nothing leaves
- *  nothing, however it ends. An export also removes the names with this prefix that dead processes
- *  have left. Creation gives NOT_SUPPORTED without umfxOsMemoryProviderParamsSetCopyOnFork().
+ *  nothing, however it ends. Creation, the first export and exit() also remove the names with this
+ *  prefix that dead processes have left. Creation gives NOT_SUPPORTED without
+ *  umfxOsMemoryProviderParamsSetCopyOnFork().
  *  @param params the settings to change; a later umfOsMemoryProviderParamsSetShmName() undoes this
  *  @param prefix neither NULL nor empty, at most 243 characters, and with no `/`; copied
  *  @return success, or INVALID_ARGUMENT */
