@@ -1,11 +1,12 @@
 #include "utils/address_tree.hpp"
 
+#include "utils/hash.hpp"
+
 namespace umf::treap {
 namespace {
 
 // A hash of the node's own address serves as its random priority, and needs no storage.
 uint64_t priority(const TreeNode* node) {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     return (address_of(node) >> 4) * kGoldenRatio;
 }
 

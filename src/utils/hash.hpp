@@ -7,11 +7,13 @@
 
 namespace umf {
 
+// Multiplying by this carries every bit of a value into the top bits of the product.
+inline constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+
 // A bijection that spreads every input bit over the output.
 constexpr uint64_t mix(uint64_t value) {
-    constexpr uint64_t kOdd = 0x9e3779b97f4a7c15;
-    value = (value ^ (value >> 32)) * kOdd;
-    value = (value ^ (value >> 29)) * kOdd;
+    value = (value ^ (value >> 32)) * kGoldenRatio;
+    value = (value ^ (value >> 29)) * kGoldenRatio;
     return value ^ (value >> 32);
 }
 
