@@ -1,5 +1,9 @@
 // Fork safety. A fork closes a gate and waits for every other thread to come out from behind it,
 // so locks need no registry and no order of their own for the purpose.
+//
+// Threads behind the gate are counted in lanes. A thread that passes often gets a lane to itself,
+// and then needs no atomic read-modify-write: it marks the lane and reads the gate, while a fork
+// closes the gate, makes every thread pass a memory barrier, and reads the lanes.
 #pragma once
 
 #include "utils/compiler.hpp"
@@ -10,12 +14,69 @@
 
 namespace umf {
 
+namespace fork_gate {
+
+struct alignas(kCacheLine) Lane {
+    std::atomic<uint32_t> threads{0};
+    std::atomic<bool> owned{false};
+};
+
+struct Pass {
+    uint32_t depth = 0;
+    // 0 while the thread shares a lane.
+    uint16_t own_lane = 0;
+    uint16_t shared_entries = 0;
+};
+
+inline constexpr unsigned kSharedLaneBits = 6;
+inline constexpr unsigned kSharedLanes = 1U << kSharedLaneBits;
+inline constexpr unsigned kLanes = kSharedLanes + 256;
+
+extern UMF_HIDDEN constinit Lane lanes[kLanes];
+extern UMF_HIDDEN constinit std::atomic<bool> closed;
+extern UMF_HIDDEN constinit std::atomic<uint32_t> epoch;
+extern UMF_HIDDEN constinit UMF_FAST_TLS Pass pass;
+
+void enter_slowly();
+void leave_shared_lane();
+
+// For the end of a thread's state, outside the gate.
+void give_up_own_lane();
+
+} // namespace fork_gate
+
 // These nest.
-void enter_fork_gate();
-void leave_fork_gate();
+UMF_INLINE void enter_fork_gate() {
+    fork_gate::Pass& pass = per_thread(fork_gate::pass);
+    if (pass.depth++ != 0) {
+        return;
+    }
+    if (pass.own_lane != 0) [[likely]] {
+        fork_gate::lanes[pass.own_lane].threads.store(1, std::memory_order_relaxed);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        if (!fork_gate::closed.load(std::memory_order_acquire)) [[likely]] {
+            return;
+        }
+    }
+    fork_gate::enter_slowly();
+}
+
+UMF_INLINE void leave_fork_gate() {
+    fork_gate::Pass& pass = per_thread(fork_gate::pass);
+    if (--pass.depth != 0) {
+        return;
+    }
+    if (pass.own_lane != 0) [[likely]] {
+        fork_gate::lanes[pass.own_lane].threads.store(0, std::memory_order_release);
+    } else {
+        fork_gate::leave_shared_lane();
+    }
+}
 
 // True while the calling thread holds a Mutex or a NoFork, or is itself forking.
-bool inside_fork_gate();
+inline bool inside_fork_gate() {
+    return per_thread(fork_gate::pass).depth != 0;
+}
 
 // Keeps other threads from forking for its lifetime, which must be short.
 class [[nodiscard]] NoFork : Pinned {
@@ -26,7 +87,9 @@ public:
 
 // The number of forks between the first process and this one. What was made under another epoch
 // is inherited.
-uint32_t fork_epoch();
+inline uint32_t fork_epoch() {
+    return fork_gate::epoch.load(std::memory_order_relaxed);
+}
 
 // The callbacks are optional, and run while the forking thread is the only one behind the gate.
 // `in_child` callbacks run in the order of their registration.

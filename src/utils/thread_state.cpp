@@ -1,5 +1,6 @@
 #include "utils/thread_state.hpp"
 
+#include "utils/fork.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf {
@@ -21,6 +22,7 @@ void on_thread_exit(ThreadState* state) {
         state->release_caches(*state);
     }
     delete state;
+    fork_gate::give_up_own_lane();
 }
 
 UMF_COLD ThreadState* start_thread_state() {

@@ -1,1 +1,2 @@
-umf_add_test(component_test INTERNAL SOURCES range_allocator_test.cpp range_map_test.cpp)
+umf_add_test(component_test INTERNAL LIBRARIES umf_test_support
+    SOURCES fork_gate_posix_test.cpp range_allocator_test.cpp range_map_test.cpp)
