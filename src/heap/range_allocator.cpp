@@ -122,13 +122,14 @@ Piece& RangeAllocator::cut(Piece& piece, size_t lower_size) {
     upper.starts_extent = false;
     upper.tag = piece.tag;
     piece.range.size = lower_size;
-    pieces_.insert_after(&piece, upper);
     ordered_.insert_after(&piece, upper);
     return upper;
 }
 
 void RangeAllocator::forget(Piece& piece) {
-    pieces_.remove(piece);
+    if (std::exchange(piece.in_tree, false)) [[unlikely]] {
+        tree_.remove(piece);
+    }
     ordered_.remove(piece);
     if (spare_count_ < kMostSpares) {
         spares_.push_front(piece);
@@ -144,6 +145,27 @@ void RangeAllocator::absorb_next(Piece& piece) {
     forget(next);
 }
 
+void RangeAllocator::list_as_taken(Piece& piece) {
+    piece.key = piece.range.base;
+    taken_.insert(piece);
+}
+
+Piece* RangeAllocator::at_or_before(uintptr_t address) const {
+    Piece* piece = tree_.at_or_before(address);
+    for (Piece* next = piece != nullptr ? piece->in_order.next : ordered_.first();
+         next != nullptr && next->range.base <= address; next = next->in_order.next) {
+        tree_.insert_after(std::exchange(piece, next), *next);
+        next->in_tree = true;
+    }
+    return piece;
+}
+
+Piece* RangeAllocator::containing(uintptr_t address) const {
+    Piece* piece = taken_at(address);
+    piece = piece != nullptr ? piece : at_or_before(address);
+    return piece != nullptr && piece->range.contains(address) ? piece : nullptr;
+}
+
 Result<Piece*> RangeAllocator::add_extent(Range range) {
     UMF_TRY(provide_levels(total_bytes_ + range.size));
     auto made = make<Piece>();
@@ -151,9 +173,7 @@ Result<Piece*> RangeAllocator::add_extent(Range range) {
     Piece& piece = *made->release();
     piece.range = range;
     piece.starts_extent = true;
-    Piece* previous = pieces_.at_or_before(range.base);
-    pieces_.insert_after(previous, piece);
-    ordered_.insert_after(previous, piece);
+    ordered_.insert_after(at_or_before(range.base), piece);
     total_bytes_ += range.size;
     enter_bin(piece);
     return &piece;
@@ -162,6 +182,8 @@ Result<Piece*> RangeAllocator::add_extent(Range range) {
 void RangeAllocator::remove_extent(Piece& piece) {
     if (piece.free) {
         leave_bin(piece);
+    } else {
+        taken_.remove(piece);
     }
     total_bytes_ -= piece.range.size;
     forget(piece);
@@ -171,7 +193,7 @@ void RangeAllocator::join_extents(Piece& first_of_upper) {
     first_of_upper.starts_extent = false;
     if (first_of_upper.free) {
         leave_bin(first_of_upper);
-        give_back(first_of_upper);
+        coalesce(first_of_upper);
     }
 }
 
@@ -211,10 +233,17 @@ Result<Piece*> RangeAllocator::take_part(Piece& free_piece, Range part) {
         enter_bin(cut(*taken, part.size));
     }
     taken->tag = 0;
+    list_as_taken(*taken);
     return taken;
 }
 
 Piece& RangeAllocator::give_back(Piece& piece) {
+    taken_.remove(piece);
+    return coalesce(piece);
+}
+
+// For a piece that is neither in a bin nor listed as taken.
+Piece& RangeAllocator::coalesce(Piece& piece) {
     Piece* merged = &piece;
     if (!ends_extent(piece) && piece.in_order.next->free) {
         leave_bin(*piece.in_order.next);
@@ -231,12 +260,15 @@ Piece& RangeAllocator::give_back(Piece& piece) {
 
 Result<Piece*> RangeAllocator::divide(Piece& piece, size_t lower_size) {
     UMF_TRY(provide_spares(1));
-    return &cut(piece, lower_size);
+    Piece& upper = cut(piece, lower_size);
+    list_as_taken(upper);
+    return &upper;
 }
 
 bool RangeAllocator::unite(Piece& lower, Piece& upper) {
     const bool adjacent = lower.in_order.next == &upper && !upper.starts_extent;
     if (adjacent) {
+        taken_.remove(upper);
         absorb_next(lower);
     }
     return adjacent;
@@ -255,7 +287,7 @@ bool RangeAllocator::resize_in_place(Piece& piece, size_t size) {
         absorb_next(piece);
     }
     if (size < piece.range.size) {
-        give_back(cut(piece, size));
+        coalesce(cut(piece, size));
     }
     return true;
 }

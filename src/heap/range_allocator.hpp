@@ -3,6 +3,7 @@
 #pragma once
 
 #include "utils/address_tree.hpp"
+#include "utils/hash_table.hpp"
 #include "utils/immortal.hpp"
 #include "utils/list.hpp"
 #include "utils/metadata.hpp"
@@ -12,6 +13,10 @@ namespace umf::heap {
 struct Piece : TreeNode, metadata::Object {
     Link<Piece> in_order;
     Link<Piece> in_bin;
+    // Its base, while it is taken.
+    uintptr_t key = 0;
+    Piece* next_in_bucket = nullptr;
+    bool in_tree = false;
     bool free = true;
     // Nothing coalesces across the start of this piece.
     bool starts_extent = false;
@@ -47,11 +52,8 @@ public:
     bool unite(Piece& lower, Piece& upper);
     bool resize_in_place(Piece& piece, size_t size);
 
-    Piece* containing(uintptr_t address) const { return pieces_.containing(address); }
-    Piece* taken_at(uintptr_t address) const {
-        Piece* piece = pieces_.starting_at(address);
-        return piece != nullptr && !piece->free ? piece : nullptr;
-    }
+    Piece* containing(uintptr_t address) const;
+    Piece* taken_at(uintptr_t address) const { return taken_.find(address); }
 
     // In address order.
     const List<Piece, &Piece::in_order>& pieces() const { return ordered_; }
@@ -88,8 +90,13 @@ private:
     Piece& cut(Piece& piece, size_t lower_size);
     void absorb_next(Piece& piece);
     void forget(Piece& piece);
+    void list_as_taken(Piece& piece);
+    Piece& coalesce(Piece& piece);
+    Piece* at_or_before(uintptr_t address) const;
 
-    AddressTree<Piece> pieces_;
+    HashTable<Piece, uintptr_t> taken_;
+    // Pieces enter it only when a search passes them, so taking and giving back seldom touch it.
+    mutable AddressTree<Piece> tree_;
     List<Piece, &Piece::in_order> ordered_;
     List<Piece, &Piece::in_order> spares_;
     unsigned spare_count_ = 0;

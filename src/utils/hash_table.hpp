@@ -11,18 +11,27 @@ struct HashKey {
     bool operator==(const HashKey&) const = default;
 };
 
+// The top bits of these are the good ones.
+constexpr uint64_t hash_of(uint64_t key) {
+    return key * kGoldenRatio;
+}
+
+constexpr uint64_t hash_of(HashKey key) {
+    return hash_of(std::rotl(hash_of(key.high), 32) + key.low);
+}
+
 // A chained hash table through the `key` and `next_in_bucket` members of its items, which it does
 // not own. Inserting can't fail: when there is no memory to grow, the chains get longer.
-template <class T>
+template <class T, class Key = HashKey>
 class HashTable {
 public:
-    T* find(HashKey key) {
+    T* find(Key key) const {
         return find_if(key, [](const T& /*item*/) { return true; });
     }
 
     // Chooses among items that share a key.
     template <class Predicate>
-    T* find_if(HashKey key, Predicate accepts) {
+    T* find_if(Key key, Predicate accepts) const {
         T* item = bucket(key);
         while (item != nullptr && (item->key != key || !accepts(*item))) {
             item = item->next_in_bucket;
@@ -31,7 +40,7 @@ public:
     }
 
     void insert(T& item) {
-        if (++count_ > buckets_.size()) {
+        if (2 * ++count_ > buckets_.size()) [[unlikely]] {
             grow();
         }
         link(item);
@@ -47,10 +56,8 @@ public:
     }
 
 private:
-    T*& bucket(HashKey key) {
-        constexpr uint64_t kOdd = 0xd6e8feb86659fd93;
-        return buckets_.empty() ? only_bucket_
-                                : buckets_[mix(key.high * kOdd + key.low) & (buckets_.size() - 1)];
+    T*& bucket(Key key) const {
+        return buckets_.empty() ? only_bucket_ : buckets_[hash_of(key) >> shift_];
     }
 
     void link(T& item) { item.next_in_bucket = std::exchange(bucket(item.key), &item); }
@@ -61,12 +68,13 @@ private:
         }
     }
 
-    void grow() {
+    UMF_COLD void grow() {
         Vector<T*> other;
         if (other.resize(std::bit_ceil(2 * count_ + 8)) != kOk) {
             return;
         }
         other.swap(buckets_);
+        shift_ = 64 - static_cast<unsigned>(std::countr_zero(buckets_.size()));
         relink(std::exchange(only_bucket_, nullptr));
         for (T* chain : other) {
             relink(chain);
@@ -74,7 +82,8 @@ private:
     }
 
     Vector<T*> buckets_;
-    T* only_bucket_ = nullptr;
+    mutable T* only_bucket_ = nullptr;
+    unsigned shift_ = 0;
     size_t count_ = 0;
 };
 

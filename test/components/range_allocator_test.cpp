@@ -113,7 +113,7 @@ protected:
             ASSERT_EQ(std::memchr(&taken_[next], piece.free, units(piece)), nullptr);
             ASSERT_EQ(piece.starts_extent, borders_.count(next) != 0);
             ASSERT_FALSE(piece.free && follows_free && !piece.starts_extent);
-            ASSERT_EQ(allocator_.containing(piece.range.last()), &piece);
+            ASSERT_EQ(allocator_.taken_at(piece.range.base), piece.free ? nullptr : &piece);
             follows_free = piece.free;
             next += units(piece);
             free_units += piece.free ? units(piece) : 0;
@@ -155,7 +155,19 @@ TEST_P(RangeAllocatorModel, AgreesAfterEveryRandomStep) {
             join_extents();
         }
         check();
+        // Few searches, so that most of them pass pieces that none has passed before.
+        if (step % 8 == 0) {
+            const uintptr_t somewhere = address(0) + below(kUnits * unit_);
+            const Piece* found = allocator_.containing(somewhere);
+            ASSERT_TRUE(found != nullptr && found->range.contains(somewhere));
+            ASSERT_EQ(found->free, taken_[somewhere / unit_ - 1000] == 0);
+        }
     }
+    for (const Piece& piece : allocator_.pieces()) {
+        ASSERT_EQ(allocator_.containing(piece.range.last()), &piece);
+    }
+    EXPECT_EQ(allocator_.containing(address(0) - 1), nullptr);
+    EXPECT_EQ(allocator_.containing(address(kUnits)), nullptr);
     while (!pieces_.empty()) {
         give_back(pick());
     }
