@@ -1,7 +1,6 @@
 #include "heap/arena.hpp"
 
 #include "core/builtin_provider.hpp"
-#include "utils/os/memory_checker.hpp"
 #include "utils/os/system.hpp"
 
 #include <algorithm>
@@ -154,6 +153,9 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
     ++block_count_;
     block_bytes_ += (*piece)->range.size;
     allocation.range = (*piece)->range;
+    if (checked_) [[unlikely]] {
+        os::allow_access(allocation.range);
+    }
     return allocation;
 }
 
@@ -199,12 +201,29 @@ void Arena::release_slab(Range memory) {
     give_back(*ranges_.taken_at(memory.base));
 }
 
+void Arena::end_block(Piece& piece) {
+    --block_count_;
+    block_bytes_ -= piece.range.size;
+    if (checked_) [[unlikely]] {
+        os::forbid_access(piece.range);
+    }
+    give_back(piece);
+}
+
 umf_result_t Arena::release(const Block& block) {
     const Lock lock(mutex_);
-    --block_count_;
-    block_bytes_ -= block.range.size;
-    give_back(*static_cast<Piece*>(block.record));
+    end_block(*static_cast<Piece*>(block.record));
     return kOk;
+}
+
+bool Arena::try_free(uintptr_t address) {
+    const Lock lock(mutex_);
+    Piece* piece = ranges_.taken_at(address);
+    if (piece == nullptr || status_of(*piece) != BlockStatus::Live) {
+        return false;
+    }
+    end_block(*piece);
+    return true;
 }
 
 bool Arena::resize_in_place(const Block& block, size_t size) {

@@ -5,6 +5,7 @@
 #include "heap/large_blocks.hpp"
 #include "heap/range_allocator.hpp"
 #include "heap/reserve_policy.hpp"
+#include "utils/os/memory_checker.hpp"
 
 #include <optional>
 
@@ -57,6 +58,7 @@ public:
     Result<Block> access(uintptr_t address, Access access) override;
     void restore(const Block& block) override;
     umf_result_t release(const Block& block) override;
+    bool try_free(uintptr_t address) override;
     PoolUsage usage() override;
     void for_each_live_block(FunctionRef<void(Range)> visit) override;
     bool contains_slabs() const override { return true; }
@@ -79,6 +81,7 @@ private:
     Piece* isolate(Piece& piece, Range part);
     Result<size_t> release_free(size_t wanted, size_t smallest_piece);
     void give_back(Piece& piece);
+    void end_block(Piece& piece);
     Holding holding() const { return {ranges_.total_bytes(), ranges_.free_bytes()}; }
 
     Mutex mutex_;
@@ -88,6 +91,7 @@ private:
     size_t split_unit_;
     // The least alignment that the provider's allocations have shown.
     size_t provider_alignment_;
+    const bool checked_ = os::under_memory_checker();
     // It gives back pieces that are too small for a request before it grows.
     bool sheds_ = false;
     // The latest provider allocation was joined to the top of the others.

@@ -14,6 +14,9 @@ public:
     virtual void restore(const Block& block) = 0;
     virtual umf_result_t release(const Block& block) = 0;
 
+    // Withdraws and releases in one step. False means only that the two steps must decide.
+    virtual bool try_free(uintptr_t /*address*/) { return false; }
+
     // Withdrawn blocks count as live.
     virtual PoolUsage usage() = 0;
     virtual void for_each_live_block(FunctionRef<void(Range)> visit) = 0;

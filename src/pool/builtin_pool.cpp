@@ -4,7 +4,6 @@
 #include "core/parking.hpp"
 #include "core/shared_memory_owner.hpp"
 #include "ipc/exporter.hpp"
-#include "utils/os/memory_checker.hpp"
 
 namespace umf {
 
@@ -128,19 +127,22 @@ void BuiltinPool::set_last_error(umf_result_t error) const {
     }
 }
 
+UMF_INLINE heap::Slab* BuiltinPool::slab_at(const void* pointer) const {
+    return slabs_ != nullptr ? slabs_->find_slab(address_of(pointer)) : nullptr;
+}
+
 Result<Block> BuiltinPool::access(const void* pointer, Access access) {
+    return this->access(slab_at(pointer), pointer, access);
+}
+
+Result<Block> BuiltinPool::access(heap::Slab* slab, const void* pointer, Access access) {
     const uintptr_t address = address_of(pointer);
-    heap::Slab* slab = slabs_ != nullptr ? slabs_->find_slab(address) : nullptr;
     return slab != nullptr ? heap::SlabHeap::access(*slab, address, access)
                            : large_->access(address, access);
 }
 
 umf_result_t BuiltinPool::release(const Block& block) {
     if (!block.in_slab) {
-        // Other keepers pass the block straight to the provider, whose memory it then is.
-        if (large_->contains_slabs()) {
-            os::forbid_access(block.range);
-        }
         return large_->release(block);
     }
     slabs_->release(block);
@@ -180,7 +182,11 @@ umf_result_t BuiltinPool::free(void* pointer) {
     if (pointer == nullptr) {
         return kOk;
     }
-    auto block = access(pointer, Access::Withdraw);
+    heap::Slab* slab = slab_at(pointer);
+    if (slab == nullptr && large_->try_free(address_of(pointer))) {
+        return kOk;
+    }
+    auto block = access(slab, pointer, Access::Withdraw);
     UMF_TRY(block);
     Owned<Fence> no_work;
     return block->status == BlockStatus::Exported ? defer(*block, no_work) : release(*block);

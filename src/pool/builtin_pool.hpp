@@ -39,9 +39,13 @@ protected:
     BuiltinPool(PoolKind kind, Provider& provider, heap::SlabHeap* slabs, heap::LargeBlocks* large)
         : slabs_(slabs), large_(large), provider_(provider), kind_(kind) {}
 
-    // `alignment` is empty for plain malloc, and else 0 or a power of two. A failure becomes the
-    // thread's last allocation error; NULL with no failure leaves that as it was.
-    virtual Result<void*> allocate(size_t size, std::optional<size_t> alignment) = 0;
+    // `alignment` is 0 or a power of two. A failure becomes the thread's last allocation error;
+    // NULL with no failure leaves that as it was.
+    virtual Result<void*> allocate(size_t size, size_t alignment) = 0;
+    // For a pool whose aligned_malloc has rules of its own.
+    virtual Result<void*> allocate_aligned(size_t size, size_t alignment) {
+        return allocate(size, alignment);
+    }
     virtual Result<void*> allocate_zeroed(size_t size);
     virtual Result<void*> reallocate(void* pointer, size_t size);
     virtual umf_result_t free(void* pointer);
@@ -127,6 +131,8 @@ private:
         return kOk;
     }
 
+    heap::Slab* slab_at(const void* pointer) const;
+    Result<heap::Block> access(heap::Slab* slab, const void* pointer, heap::Access access);
     void enlist();
     umf_result_t finalize();
     bool collect_all();

@@ -39,7 +39,7 @@ umf_result_t BuiltinPool::Members::finalize(void* state) {
 }
 
 void* BuiltinPool::Members::malloc(void* state, size_t size) {
-    return self(state).finish_allocation(self(state).allocate(size, std::nullopt));
+    return self(state).finish_allocation(self(state).allocate(size, 0));
 }
 
 void* BuiltinPool::Members::calloc(void* state, size_t count, size_t size) {
@@ -55,7 +55,7 @@ void* BuiltinPool::Members::realloc(void* state, void* pointer, size_t size) {
 void* BuiltinPool::Members::aligned_malloc(void* state, size_t size, size_t alignment) {
     return self(state).finish_allocation(
         is_zero_or_power_of_two(alignment)
-            ? self(state).allocate(size, alignment)
+            ? self(state).allocate_aligned(size, alignment)
             : fail(kInvalidAlignment, "alignment %zu is not a power of two", alignment));
 }
 
@@ -83,7 +83,12 @@ umf_result_t BuiltinPool::Members::control(void* state, umf_ctl_query_source_t s
     const ctl::Query query(source, path, argument, size, kind, rest);
     if (query.is("post_initialize")) {
         UMF_TRY(query.check_run());
-        return pool.post_initialize();
+        const umf_result_t result = pool.post_initialize();
+        // A pool that fails here gets no finalize.
+        if (result != kOk) {
+            report_cleanup(finalize(state));
+        }
+        return result;
     }
     if (const umf_result_t result = pool.control(query); result != kInvalidPath) {
         return result;

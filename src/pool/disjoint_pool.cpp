@@ -96,7 +96,7 @@ Result<void*> DisjointPool::allocate_direct(size_t size, size_t alignment) {
     return block;
 }
 
-UMF_INLINE Result<void*> DisjointPool::allocate_aligned(size_t size, size_t alignment) {
+UMF_INLINE Result<void*> DisjointPool::allocate_with_alignment(size_t size, size_t alignment) {
     if (rounding_overflows(size, alignment)) {
         return fail(kOutOfMemory, "%zu bytes aligned to %zu are more than any memory", size,
                     alignment);
@@ -120,10 +120,10 @@ UMF_INLINE Result<void*> DisjointPool::allocate_aligned(size_t size, size_t alig
     return slabs_.align_within(*block, alignment);
 }
 
-Result<void*> DisjointPool::allocate(size_t size, std::optional<size_t> alignment) {
+Result<void*> DisjointPool::allocate(size_t size, size_t alignment) {
     Result<void*> block = nullptr;
-    if (size != 0 && alignment.value_or(0) > 1) {
-        block = allocate_aligned(size, *alignment);
+    if (size != 0 && alignment > 1) {
+        block = allocate_with_alignment(size, alignment);
     } else if (slabs_.serves(size)) {
         block = allocate_pooled(size);
     } else if (size != 0) {
@@ -131,7 +131,7 @@ Result<void*> DisjointPool::allocate(size_t size, std::optional<size_t> alignmen
     }
     if (params_.trace >= 3) [[unlikely]] {
         log::write(log::Level::Debug, "pool \"%s\": %zu bytes aligned to %zu at %p", name(), size,
-                   alignment.value_or(0), block.value_or(nullptr));
+                   alignment, block.value_or(nullptr));
     }
     return block;
 }

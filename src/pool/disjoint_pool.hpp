@@ -40,8 +40,8 @@ private:
     umf_result_t configure();
     umf_result_t add_class(size_t block_size);
 
-    Result<void*> allocate(size_t size, std::optional<size_t> alignment) override;
-    Result<void*> allocate_aligned(size_t size, size_t alignment);
+    Result<void*> allocate(size_t size, size_t alignment) override;
+    Result<void*> allocate_with_alignment(size_t size, size_t alignment);
     Result<void*> allocate_pooled(size_t size);
     Result<void*> allocate_direct(size_t size, size_t alignment);
     umf_result_t free(void* pointer) override;

@@ -4,7 +4,6 @@
 #include "core/builtin_provider.hpp"
 #include "heap/arena.hpp"
 #include "pool/builtin_pool.hpp"
-#include "utils/os/memory_checker.hpp"
 
 #include <array>
 
@@ -65,15 +64,18 @@ protected:
         if (!allocation) {
             return as_out_of_memory(allocation.code());
         }
-        os::allow_access(allocation->range);
         return allocation;
     }
 
-    Result<void*> allocate(size_t size, std::optional<size_t> alignment) override {
-        if (alignment && (size == 0 || *alignment == 0)) {
+    Result<void*> allocate_aligned(size_t size, size_t alignment) override {
+        if (size == 0 || alignment == 0) {
             return fail(kUnknown, "an aligned allocation needs a size and an alignment above 0");
         }
-        const size_t unit = alignment.value_or(1);
+        return allocate(size, alignment);
+    }
+
+    Result<void*> allocate(size_t size, size_t alignment) final {
+        const size_t unit = std::max<size_t>(alignment, 1);
         size = std::max<size_t>(size, 1);
         const bool is_small = size <= kLargestSmallBlock && unit <= Arena::kSlabAlignment;
         if (is_small) {
@@ -94,7 +96,7 @@ protected:
 
     Result<void*> allocate_zeroed(size_t size) override {
         if (size <= kLargestSmallBlock) {
-            auto block = allocate(size, std::nullopt);
+            auto block = allocate(size, 0);
             UMF_TRY(block);
             return std::memset(*block, 0, size);
         }
@@ -112,7 +114,7 @@ protected:
 
     Result<void*> reallocate(void* pointer, size_t size) override {
         if (pointer == nullptr) {
-            return allocate(size, std::nullopt);
+            return allocate(size, 0);
         }
         if (size == 0) {
             UMF_TRY(free_quickly(pointer));
@@ -136,7 +138,7 @@ protected:
         if (size <= old_size && size >= old_size / 2) {
             return pointer;
         }
-        auto moved = allocate(size, std::nullopt);
+        auto moved = allocate(size, 0);
         if (!moved) {
             return size <= old_size ? pointer : moved;
         }

@@ -28,9 +28,9 @@ public:
         : BuiltinPool(PoolKind::Proxy, provider, nullptr, &blocks_), blocks_(provider) {}
 
 private:
-    Result<void*> allocate(size_t size, std::optional<size_t> alignment) override {
+    Result<void*> allocate(size_t size, size_t alignment) override {
         UMF_TRY(enter_slow_path());
-        auto block = with_retry([&] { return blocks_.allocate(size, alignment.value_or(0)); });
+        auto block = with_retry([&] { return blocks_.allocate(size, alignment); });
         set_last_error(block.code());
         return block;
     }

@@ -1,6 +1,8 @@
 #include "pool/jemalloc/blocks.hpp"
 
+#include "utils/hash.hpp"
 #include "utils/os/memory.hpp"
+#include "utils/os/memory_checker.hpp"
 #include "utils/thread_state.hpp"
 
 #include <algorithm>
@@ -20,7 +22,6 @@ umf_result_t Blocks::start(size_t arena_count) {
 }
 
 ExtentArena& Blocks::own_arena() {
-    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     auto& slot = arenas_[((address_of(this_thread()) * kGoldenRatio) >> 32) % arenas_.size()];
     if (ExtentArena* arena = slot.load()) {
         return *arena;
@@ -55,6 +56,7 @@ umf_result_t Blocks::obtain(size_t size, size_t alignment, void** block) {
     deallocate(*block);
     auto direct = store_.allocate(size, alignment);
     UMF_TRY(direct);
+    os::forbid_access(direct->range);
     *block = direct->range.pointer();
     return kOk;
 }
@@ -76,7 +78,13 @@ Result<heap::Arena::Allocation> Blocks::allocate(size_t size, size_t alignment) 
     size = size_class_for(std::max(size, kLeastPages * os::page_size()));
     auto block = DirectBlocks::allocate(size, alignment);
     UMF_TRY(block);
+    os::allow_access({address_of(*block), size});
     return heap::Arena::Allocation{{address_of(*block), size}, {}};
+}
+
+umf_result_t Blocks::release(const heap::Block& block) {
+    os::forbid_access(block.range);
+    return DirectBlocks::release(block);
 }
 
 Result<uintptr_t> Blocks::acquire_slab(size_t size) {

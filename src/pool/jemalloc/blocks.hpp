@@ -28,6 +28,7 @@ public:
     // For a provider that has run out: extents that arenas keep would lie between later blocks.
     void stop_caching();
 
+    umf_result_t release(const heap::Block& block) override;
     PoolUsage usage() override;
     bool contains_slabs() const override { return true; }
     uintptr_t any_address() override { return store_.any_address(); }

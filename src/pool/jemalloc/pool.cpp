@@ -40,11 +40,11 @@ public:
                    {.request_alignment = heap::alignment_of(provider.min_page_size_or_zero())}) {}
 
 private:
-    Result<void*> allocate(size_t size, std::optional<size_t> alignment) override {
-        if (alignment == 0U) {
+    Result<void*> allocate_aligned(size_t size, size_t alignment) override {
+        if (alignment == 0) {
             return fail(kOutOfMemory, "an aligned allocation needs an alignment above 0");
         }
-        return FullHeap::allocate(std::max<size_t>(size, 1), alignment);
+        return allocate(size, alignment);
     }
 
     // Room is made at once: the next resort, a small block with no slab, costs five pages here.
