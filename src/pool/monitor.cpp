@@ -24,45 +24,18 @@ void copy_name(snapshot::Name& to, std::string_view name) {
     std::copy_n(name.data(), std::min(name.size(), sizeof to), to);
 }
 
-// The descriptor by which readers find the snapshot. The program knows nothing of it, and may have
-// put a file of its own under the same number.
-class Signpost {
-public:
-    umf_result_t raise(os::Handle object) {
-        UMF_TRY(os::identify(object.native()).store(&identity_));
-        if constexpr (!os::kIsWindows) {
-            object = os::move_aside(std::move(object));
-        }
-        object_ = std::move(object);
-        return kOk;
-    }
-
-    void remove() {
-        const os::KeepLastError kept;
-        if (object_ && os::identify(object_.native()).value_or({}) != identity_) {
-            object_.release();
-        }
-        object_ = {};
-    }
-
-private:
-    os::Handle object_;
-    os::ObjectId identity_;
-};
-
-constinit Immortal<Signpost> signpost;
-// Or a child would be shown with its parent's figures.
-constinit ForkHandler fork_handler{.in_child = [] { signpost->remove(); }};
-
 class Publisher : public metadata::Object {
 public:
     umf_result_t open() {
-        on_fork(fork_handler);
         const NoFork no_fork;
         auto object = os::create_fixed_object(snapshot::kLabel, snapshot::kObjectSize);
         UMF_TRY(object);
         UMF_TRY(os::Mapping::of(*object, {.size = snapshot::kObjectSize}).store(&mapping_));
-        return signpost->raise(std::move(*object));
+        if constexpr (!os::kIsWindows) {
+            *object = os::move_aside(std::move(*object));
+        }
+        object_.reset(std::move(*object));
+        return kOk;
     }
 
     [[noreturn]] void run() {
@@ -126,6 +99,7 @@ private:
         truncated_ |= holds_.size() == snapshot::kMostHolds || holds_.push_back(hold) != kOk;
     }
 
+    os::UninheritedHandle object_;
     os::Mapping mapping_;
     Vector<snapshot::PoolRecord> pools_;
     Vector<snapshot::HoldRecord> holds_;
@@ -145,8 +119,6 @@ umf_result_t start() {
     const umf_result_t result = os::start_background_thread(
         snapshot::kLabel, [](void* self) { static_cast<Publisher*>(self)->run(); }, running);
     if (result != kOk) {
-        const NoFork no_fork;
-        signpost->remove();
         delete running;
     }
     return result;

@@ -142,9 +142,10 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNod
                                             .protection = protection_,
                                             .node = node});
     os::Mapping mapping(address.value_or(nullptr), address ? offsets.size : 0);
-    // Only a named object is on a file system that can fill up.
+    // Only a named object is on a file system that can fill up, and only secret pages are locked.
     if (!address || prepare({address_of(*address), offsets.size}) != kOk ||
-        (kind_ == Kind::Named && os::reserve_storage(object_, offsets) != kOk)) {
+        (kind_ == Kind::Named && os::reserve_storage(object_, offsets) != kOk) ||
+        (kind_ == Kind::Secret && os::reserve_secret_storage(object_, offsets) != kOk)) {
         const os::KeepLastError kept;
         abandon_unused(*(*span)->offsets, static_cast<bool>(address));
         return kProviderSpecific;

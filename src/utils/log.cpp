@@ -18,7 +18,7 @@ struct Output {
     Mutex mutex;
     std::atomic<bool> active{false};
     os::Stream stream = os::Stream::Error;
-    os::Handle file;
+    os::WatchedHandle file;
     Text<255> name;
 };
 
@@ -26,9 +26,10 @@ constinit Settings current_settings;
 constinit Immortal<Output> output;
 
 void install(bool active, os::Stream stream, os::Handle file, const char* name) {
+    os::WatchedHandle other(std::move(file));
     const Lock lock(output->mutex);
     output->stream = stream;
-    std::swap(output->file, file);
+    std::swap(output->file, other);
     output->name.assign(name);
     output->active = active;
 }
@@ -86,10 +87,10 @@ UMF_NOINLINE void write_line(Site site, const char* format, va_list arguments) {
     }
     line.append("\n");
     const Lock lock(output->mutex);
-    if (output->file) {
-        os::write_text(output->file, line.view());
-    } else {
+    if (!output->file.get()) {
         os::write_text(output->stream, line.view());
+    } else if (!output->file.replaced()) {
+        os::write_text(output->file.get(), line.view());
     }
 }
 

@@ -16,16 +16,16 @@ struct UninheritedHandle::Registry {
 };
 
 void UninheritedHandle::reset(Handle handle) {
-    if (!handle && !handle_) {
+    if (!handle && !get()) {
         return;
     }
     on_fork(Registry::fork_handler);
     const Lock lock(Registry::mutex);
-    if (handle_) {
+    if (get()) {
         Registry::open.remove(*this);
     }
-    handle_ = std::move(handle);
-    if (handle_) {
+    handle_ = WatchedHandle(std::move(handle));
+    if (get()) {
         Registry::open.push_back(*this);
     }
 }

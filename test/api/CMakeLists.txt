@@ -3,4 +3,4 @@ umf_add_test(api_test LIBRARIES umf_test_support SOURCES
     properties_test.cpp provider_ops_test.cpp tracking_test.cpp)
 
 umf_add_test(provider_test LIBRARIES umf_test_support SOURCES
-    fixed_provider_test.cpp os_provider_test.cpp os_shared_posix_test.cpp)
+    descriptors_posix_test.cpp fixed_provider_test.cpp os_provider_test.cpp os_shared_posix_test.cpp)

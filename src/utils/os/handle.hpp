@@ -33,22 +33,6 @@ private:
     Native native_ = kNone;
 };
 
-// A handle that tells others that this process is alive, so a forked child closes its copy.
-// Hold a NoFork from opening the handle until it is in here.
-class UninheritedHandle : Pinned {
-public:
-    constexpr UninheritedHandle() = default;
-    ~UninheritedHandle() { reset({}); }
-
-    void reset(Handle handle);
-    const Handle& get() const { return handle_; }
-
-private:
-    struct Registry;
-    Handle handle_;
-    Link<UninheritedHandle> link_;
-};
-
 // Tells open objects apart. All zeros where the system can't.
 struct ObjectId {
     uint64_t device = 0;
@@ -57,6 +41,53 @@ struct ObjectId {
 };
 
 Result<ObjectId> identify(Handle::Native handle);
+
+// A handle that the program knows nothing of. Programs close descriptors wholesale, so its number
+// may come to stand for a file of theirs, which is then neither used nor closed. It never logs.
+class WatchedHandle {
+public:
+    constexpr WatchedHandle() = default;
+    explicit WatchedHandle(Handle handle);
+    WatchedHandle(WatchedHandle&&) = default;
+    WatchedHandle& operator=(WatchedHandle&& other) noexcept {
+        forget_if_replaced();
+        handle_ = std::move(other.handle_);
+        identity_ = other.identity_;
+        return *this;
+    }
+    ~WatchedHandle() { forget_if_replaced(); }
+
+    // Whether the number stands for another object by now.
+    bool replaced() const;
+    const Handle& get() const { return handle_; }
+
+private:
+    void forget_if_replaced() {
+        if (replaced()) {
+            handle_.release();
+        }
+    }
+
+    Handle handle_;
+    ObjectId identity_;
+};
+
+// A handle that tells others that this process is alive, so a forked child closes its copy.
+// Hold a NoFork from opening the handle until it is in here.
+class UninheritedHandle : Pinned {
+public:
+    constexpr UninheritedHandle() = default;
+    ~UninheritedHandle() { reset({}); }
+
+    void reset(Handle handle);
+    bool replaced() const { return handle_.replaced(); }
+    const Handle& get() const { return handle_.get(); }
+
+private:
+    struct Registry;
+    WatchedHandle handle_;
+    Link<UninheritedHandle> link_;
+};
 
 // What must match, beside the id, for a process id to mean this process: its PID namespace on
 // Linux, its creation time on Windows.

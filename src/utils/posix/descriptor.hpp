@@ -40,9 +40,6 @@ KernelText read_kernel_text(const char* path);
 // The decimal number that follows the label in such a file, or 0.
 uint64_t read_kernel_number(const char* path, const char* label = "");
 
-// From UMF_PROTECTION_* bits to PROT_* bits.
-int native_protection(unsigned protection);
-
 Text<63> path_of_descriptor(const Handle& handle);
 
 // Locks that last until the last copy of that opening is closed. False if another holds one.

@@ -72,6 +72,27 @@ Result<ObjectId> identify(Handle::Native handle) {
     return ObjectId{status.st_dev, status.st_ino};
 }
 
+namespace {
+
+// All zeros after a failure, which is not recorded.
+ObjectId identify_quietly(const Handle& handle) {
+    const KeepLastError kept;
+    struct stat status {};
+    return handle && fstat(descriptor(handle), &status) == 0
+               ? ObjectId{status.st_dev, status.st_ino}
+               : ObjectId{};
+}
+
+} // namespace
+
+WatchedHandle::WatchedHandle(Handle handle)
+    : handle_(std::move(handle)), identity_(identify_quietly(handle_)) {}
+
+bool WatchedHandle::replaced() const {
+    const ObjectId now = identify_quietly(handle_);
+    return now != identity_ && now != ObjectId{} && identity_ != ObjectId{};
+}
+
 uint64_t process_token() {
     struct stat status {};
     return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;

@@ -112,6 +112,10 @@ private:
 
     bool accept_peer(uint64_t now) {
         const NoFork no_fork;
+        if (listener_.replaced()) {
+            listener_.reset({});
+            return false;
+        }
         Handle peer(
             accept4(descriptor(listener_.get()), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
         if (!peer) {

@@ -51,6 +51,13 @@ Result<ObjectId> identify(Handle::Native handle) {
                     from_halves(file.nFileIndexHigh, file.nFileIndexLow)};
 }
 
+// Windows programs have no way to close handles that they don't know of.
+WatchedHandle::WatchedHandle(Handle handle) : handle_(std::move(handle)) {}
+
+bool WatchedHandle::replaced() const {
+    return false;
+}
+
 uint64_t process_token() {
     return creation_time(GetCurrentProcess()).value_or(0);
 }
