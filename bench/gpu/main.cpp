@@ -126,24 +126,56 @@ void print_scaling_row(const char* title, const std::function<Run(size_t)>& run_
     std::printf(" %.1fx | 12x, %s |\n", gain, gain >= 12 ? "met" : "NOT met");
 }
 
+Run on_pool(umf_memory_pool_handle_t pool) {
+    return timed([pool](size_t size) { return umfPoolMalloc(pool, size); },
+                 [pool](void* block) { check(umfPoolFree(pool, block)); });
+}
+
+// Arithmetic on registers alone, in enough independent chains to keep a core's units busy. It
+// shows how many whole cores the processors amount to.
+double arithmetic(const Workload& /*work*/, size_t count) {
+    uint64_t a = 1;
+    uint64_t b = 2;
+    uint64_t c = 3;
+    uint64_t d = 4;
+    const auto start = std::chrono::steady_clock::now();
+    for (size_t step = 0; step < 16 * count; ++step) {
+        a = (a ^ step) + 1;
+        b = (b ^ step) + 2;
+        c = (c ^ step) + 3;
+        d = (d ^ step) + 4;
+        __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d));
+    }
+    const std::chrono::duration<double, std::nano> spent = std::chrono::steady_clock::now() - start;
+    return spent.count() / static_cast<double>(count);
+}
+
 void print_scaling() {
     std::printf("\n| million free + allocate a second, %u CPUs | 1 thread | 2 | 4 | 8 | 16 | gain "
                 "| goal |\n|---|---|---|---|---|---|---|---|\n",
                 std::thread::hardware_concurrency());
     const StreamPool ordered;
-    umf_memory_pool_handle_t pool = nullptr;
-    check(umfPoolCreate(umfScalablePoolOps(), ordered.provider(), nullptr, 0, &pool));
-    const Run plain = timed([pool](size_t size) { return umfPoolMalloc(pool, size); },
-                            [pool](void* block) { check(umfPoolFree(pool, block)); });
+    std::vector<umf_memory_pool_handle_t> pools(16);
+    for (umf_memory_pool_handle_t& pool : pools) {
+        check(umfPoolCreate(umfScalablePoolOps(), ordered.provider(), nullptr, 0, &pool));
+    }
     print_scaling_row(
-        "one scalable pool", [&](size_t) { return plain; }, 4'000'000);
-    check(umfPoolDestroy(pool));
+        "one scalable pool", [&](size_t) { return on_pool(pools[0]); }, 4'000'000);
+    print_scaling_row(
+        "for comparison: a scalable pool for each thread",
+        [&](size_t thread) { return on_pool(pools[thread]); }, 4'000'000);
+    for (umf_memory_pool_handle_t pool : pools) {
+        check(umfPoolDestroy(pool));
+    }
 
     std::vector<CUstream> streams(16);
     std::generate(streams.begin(), streams.end(), new_stream);
     print_scaling_row(
         "one stream-ordered pool, a stream for each thread",
         [&](size_t thread) { return ordered.on(streams[thread]); }, 1'000'000);
+    print_scaling_row(
+        "for comparison: arithmetic with no allocator", [](size_t) { return Run(arithmetic); },
+        4'000'000);
 }
 
 size_t free_device_bytes() {

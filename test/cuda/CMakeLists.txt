@@ -27,5 +27,7 @@ if(TARGET umf_torch)
     if(UMF_TEST_ON_GPU)
         umf_add_run(cuda_torch_test COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/torch_test.py
             $<TARGET_FILE:umf_torch> LABELS gpu)
+        # It reads the free memory of the whole device.
+        set_tests_properties(cuda_torch_test PROPERTIES RUN_SERIAL ON)
     endif()
 endif()

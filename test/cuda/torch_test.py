@@ -75,4 +75,4 @@ class TorchAllocator(unittest.TestCase):
 if __name__ == "__main__":
     torch.cuda.memory.change_current_allocator(torch.cuda.memory.CUDAPluggableAllocator(
         LIBRARY, "umf_torch_malloc", "umf_torch_free"))
-    unittest.main()
+    unittest.main(verbosity=2)
