@@ -13,10 +13,6 @@ Result<Handle> create_anonymous_object(const char* label);
 // Memory hidden from the kernel (memfd_secret). Its size is fixed, and its pages can't be dropped.
 Result<Handle> create_secret_object(uint64_t size);
 
-// Makes fresh or zeroed pages of secret memory exist. Some kernels enforce the limit on locked
-// memory only when a page is first touched, and then with SIGBUS.
-umf_result_t reserve_secret_storage(const Handle& object, Range range);
-
 // Sparse, and no process can change its size, so no peer can make a mapping of it fault.
 Result<Handle> create_fixed_object(const char* label, uint64_t size);
 

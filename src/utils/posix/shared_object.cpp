@@ -1,7 +1,6 @@
 #include "utils/os/shared_object.hpp"
 
 #include "utils/fork.hpp"
-#include "utils/os/memory.hpp"
 #include "utils/posix/descriptor.hpp"
 
 #include <fcntl.h>
@@ -48,22 +47,6 @@ Result<Handle> create_secret_object(uint64_t size) {
     UMF_TRY(object);
     UMF_TRY(resize_object(*object, size));
     return object;
-}
-
-// The kernel neither populates nor allocates such pages on request. But when it writes a system
-// call's result to one, a page that it can't have is an error and not a signal.
-umf_result_t reserve_secret_storage(const Handle& object, Range range) {
-    for (size_t done = 0; done < range.size; done += page_size()) {
-        auto page = Mapping::of(object, {.offset = range.base + done, .size = page_size()});
-        UMF_TRY(page);
-        auto* word = static_cast<unsigned*>(page->address());
-        if (syscall(SYS_getcpu, word, nullptr, nullptr) != 0) {
-            errno = EAGAIN;
-            return fail_os(kOutOfMemory, "cannot lock %zu more bytes (see ulimit -l)", range.size);
-        }
-        *word = 0;
-    }
-    return kOk;
 }
 
 Result<Handle> create_fixed_object(const char* label, uint64_t size) {

@@ -44,10 +44,6 @@ Result<Handle> create_secret_object(uint64_t /*size*/) {
     return fail(kNotSupported, "Windows has no secret memory; unset UMF_MEM_FD_FUNC");
 }
 
-umf_result_t reserve_secret_storage(const Handle& /*object*/, Range /*range*/) {
-    return fail(kNotSupported, "Windows has no secret memory");
-}
-
 Result<Handle> create_fixed_object(const char* /*label*/, uint64_t size) {
     return create_section(nullptr, size);
 }
