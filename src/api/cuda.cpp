@@ -98,14 +98,7 @@ umf_result_t umfxCUDAFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr, CU
     if (pool == nullptr || event == nullptr) {
         return fail_null();
     }
-    UMF_TRY(cuda::load_extended_driver());
-    Owned<Fence> fence;
-    UMF_TRY(make<cuda::EventFence>(event, done, data).store(&fence));
-    const umf_result_t result = Pool::from(pool)->free_when(ptr, fence);
-    if (result != kOk) {
-        static_cast<cuda::EventFence&>(*fence).leave_to_client();
-    }
-    return result;
+    return cuda::free_after_event(*Pool::from(pool), ptr, event, done, data);
 }
 
 umf_result_t umfxCUDAFreeAfterStream(umf_memory_pool_handle_t pool, void* ptr, CUstream stream) {

@@ -67,6 +67,16 @@ TEST_P(FreeAfterEvent, ABadAddressIsRefused) {
     EXPECT_EQ(pending_blocks(pool_), 0U);
 }
 
+TEST_P(FreeAfterEvent, AnEventThatCannotBeQueriedIsRefused) {
+    if (!plan_query(rig_.facts().out_of_memory)) {
+        GTEST_SKIP() << "needs the test driver";
+    }
+    EXPECT_EQ(copy_->free_after(pool_.get(), source_), kOom);
+    EXPECT_EQ(pending_blocks(pool_), 0U);
+    copy_->finish();
+    EXPECT_OK(umfPoolFree(pool_.get(), source_));
+}
+
 TEST_P(FreeAfterEvent, DestroyingThePoolWaitsForTheEvent) {
     ASSERT_OK(copy_->free_after(pool_.get(), source_));
     std::atomic<bool> resumed = false;

@@ -51,7 +51,8 @@ umf_result_t umfxCUDAMemoryProviderGetMappedBytes(umf_memory_provider_handle_t p
  *  @param event a recorded event; it must be neither destroyed nor recorded again until `done` runs
  *  @param done optional; runs once, on any thread, when the library no longer needs the event
  *  @param data passed to `done`
- *  @return as umfxPoolFreeWhen(); after a failure the block is still live and `done` never runs */
+ *  @return the driver's failure if the event can't be queried, as one recorded during a capture;
+ *  else as umfxPoolFreeWhen(). After a failure the block is still live and `done` never runs */
 umf_result_t umfxCUDAFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr,
                                     struct CUevent_st* event, void (*done)(void* data), void* data);
 

@@ -1,5 +1,7 @@
 #include "provider/cuda/fence.hpp"
 
+#include "provider/event_fence.hpp"
+
 namespace umf::cuda {
 namespace {
 
@@ -32,20 +34,34 @@ FenceStatus status_from(CUresult result) {
     }
 }
 
-FenceStatus ask(CUresult (*call)(CUevent), CUevent event) {
+CUresult ask(CUresult (*call)(CUevent), CUevent event) {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     CUresult result = driver().cuThreadExchangeStreamCaptureMode(&mode);
     if (result == CUDA_SUCCESS) {
         result = call(event);
         report_cleanup(UMF_CUDA_CALL(cuThreadExchangeStreamCaptureMode, &mode));
     }
-    return status_from(result);
+    return result;
 }
+
+struct ClientEvent {
+    FenceStatus query() const { return query_event(handle); }
+    FenceStatus wait() const { return status_from(ask(driver().cuEventSynchronize, handle)); }
+
+    umf_result_t check() const {
+        const CUresult answer = ask(driver().cuEventQuery, handle);
+        return answer == CUDA_ERROR_NOT_READY || status_from(answer) != FenceStatus::Pending
+                   ? kOk
+                   : fail_driver(answer, "cuEventQuery");
+    }
+
+    CUevent handle;
+};
 
 } // namespace
 
 FenceStatus query_event(CUevent event) {
-    return ask(driver().cuEventQuery, event);
+    return status_from(ask(driver().cuEventQuery, event));
 }
 
 Result<Event> Event::create() {
@@ -62,14 +78,10 @@ Event::~Event() {
     }
 }
 
-EventFence::~EventFence() {
-    if (done_ != nullptr) {
-        done_(data_);
-    }
-}
-
-FenceStatus EventFence::wait() {
-    return ask(driver().cuEventSynchronize, event_);
+umf_result_t free_after_event(Pool& pool, void* pointer, CUevent event, void (*done)(void*),
+                              void* data) {
+    UMF_TRY(load_extended_driver());
+    return free_behind(ClientEvent{event}, pool, pointer, done, data);
 }
 
 umf_result_t StreamFence::add(CUstream stream) {
@@ -90,8 +102,8 @@ umf_result_t StreamFence::add(CUstream stream) {
 
 FenceStatus StreamFence::advance(bool wait) {
     for (; !pending_.empty(); pending_.pop_back()) {
-        const FenceStatus status =
-            ask(wait ? driver().cuEventSynchronize : driver().cuEventQuery, pending_.back().get());
+        const FenceStatus status = status_from(
+            ask(wait ? driver().cuEventSynchronize : driver().cuEventQuery, pending_.back().get()));
         if (status == FenceStatus::Pending) {
             return status;
         }

@@ -1,7 +1,7 @@
 // CUDA events as fences for the deferred release.
 #pragma once
 
-#include "core/deferred.hpp"
+#include "core/pool.hpp"
 #include "provider/cuda/driver.hpp"
 #include "utils/vector.hpp"
 
@@ -29,22 +29,9 @@ private:
     CUevent event_ = nullptr;
 };
 
-// Ends with an event that stays the client's.
-class EventFence final : public Fence {
-public:
-    // `done` tells the client that its event is no longer needed.
-    EventFence(CUevent event, void (*done)(void*), void* data)
-        : event_(event), done_(done), data_(data) {}
-    ~EventFence() override;
-    FenceStatus query() override { return query_event(event_); }
-    FenceStatus wait() override;
-    void leave_to_client() { done_ = nullptr; }
-
-private:
-    CUevent event_;
-    void (*done_)(void*);
-    void* data_;
-};
+// As free_behind.
+umf_result_t free_after_event(Pool& pool, void* pointer, CUevent event, void (*done)(void*),
+                              void* data);
 
 // Ends when each of some streams has done the work that it had when it was added.
 class StreamFence final : public Fence {

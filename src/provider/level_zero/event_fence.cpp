@@ -1,5 +1,7 @@
 #include "provider/level_zero/event_fence.hpp"
 
+#include "provider/event_fence.hpp"
+
 namespace umf::level_zero {
 namespace {
 
@@ -18,21 +20,19 @@ FenceStatus status_for(ze_result_t result) {
     }
 }
 
-struct EventFence final : Fence {
-    EventFence(const Loader& loader, ze_event_handle_t handle) : ze(loader), event(handle) {}
-    ~EventFence() override {
-        if (done != nullptr) {
-            done(data);
-        }
+struct ClientEvent {
+    FenceStatus query() const { return status_for(ze->event_query_status(handle)); }
+    FenceStatus wait() const { return status_for(ze->event_host_synchronize(handle, UINT64_MAX)); }
+
+    umf_result_t check() const {
+        const ze_result_t answer = ze->event_query_status(handle);
+        return answer == ZE_RESULT_NOT_READY || status_for(answer) != FenceStatus::Pending
+                   ? kOk
+                   : level_zero::check(answer, "query an event");
     }
 
-    FenceStatus query() override { return status_for(ze.event_query_status(event)); }
-    FenceStatus wait() override { return status_for(ze.event_host_synchronize(event, UINT64_MAX)); }
-
-    const Loader& ze;
-    ze_event_handle_t event;
-    void (*done)(void*) = nullptr;
-    void* data = nullptr;
+    const Loader* ze;
+    ze_event_handle_t handle;
 };
 
 } // namespace
@@ -45,22 +45,7 @@ umf_result_t free_after_event(Pool& pool, void* pointer, ze_event_handle_t event
     if (ze.event_query_status == nullptr || ze.event_host_synchronize == nullptr) {
         return fail(kMissingDependency, "the Level Zero loader lacks the event functions");
     }
-    // An event that can never be queried would keep its block, and its pool, waiting for ever.
-    const ze_result_t answer = ze.event_query_status(event);
-    if (answer != ZE_RESULT_NOT_READY && status_for(answer) == FenceStatus::Pending) {
-        return check(answer, "query an event");
-    }
-    auto made = make<EventFence>(ze, event);
-    UMF_TRY(made);
-    EventFence& fence = **made;
-    fence.done = done;
-    fence.data = data;
-    Owned<Fence> work = std::move(*made);
-    const umf_result_t result = pool.free_when(pointer, work);
-    if (result != kOk) {
-        fence.done = nullptr;
-    }
-    return result;
+    return free_behind(ClientEvent{&ze, event}, pool, pointer, done, data);
 }
 
 } // namespace umf::level_zero

@@ -5,8 +5,7 @@
 
 namespace umf::level_zero {
 
-// Frees a block once the event has ended. After a success, `done(data)` runs when the event is no
-// longer needed; `done` may be NULL.
+// As free_behind.
 umf_result_t free_after_event(Pool& pool, void* pointer, ze_event_handle_t event,
                               void (*done)(void*), void* data);
 
