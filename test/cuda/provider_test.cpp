@@ -155,6 +155,24 @@ TEST_F(CudaProviderCalls, DriverResultsAreTranslatedAndTheContextRestored) {
     EXPECT_STREQ(text, "CUDA_ERROR_UNKNOWN - unknown error");
 }
 
+// The results of which cuda.h 13.0 says that the process must be restarted.
+TEST_F(CudaProviderCalls, EachErrorThatEndsAContextReleasesFencedBlocks) {
+    const Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
+    const Pool pool = make_disjoint_pool(provider.get());
+    const SharedWord gate;
+    const Stream stream;
+    stream.stall(gate);
+    for (const int error : {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}) {
+        EXPECT_OK(umfxCUDAFreeAfterStream(pool.get(), umfPoolMalloc(pool.get(), 64), stream));
+        driver().fail("cuEventQuery", 1, error);
+        size_t pending = 1;
+        EXPECT_EQ(umfxPoolCollect(pool.get(), &pending), kUser) << error;
+        EXPECT_EQ(pending, 0U) << error;
+    }
+    gate.set(1);
+    stream.finish();
+}
+
 TEST_F(CudaProviderCalls, TheContextIsNotSetWhenItIsCurrent) {
     const Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
     const Current current;

@@ -5,8 +5,13 @@
 namespace umf::cuda {
 namespace {
 
+// CUDA_ERROR_CONTAINED and CUDA_ERROR_TENSOR_MEMORY_LEAK, which a driver may give though the
+// header that we were built with predates them.
+constexpr int kErrorContained = 226;
+constexpr int kErrorTensorMemoryLeak = 721;
+
 FenceStatus status_from(CUresult result) {
-    switch (result) {
+    switch (static_cast<int>(result)) {
     case CUDA_SUCCESS:
         return FenceStatus::Complete;
     // After any of these, nothing runs in the context any more.
@@ -25,6 +30,8 @@ FenceStatus status_from(CUresult result) {
     case CUDA_ERROR_LAUNCH_FAILED:
     case CUDA_ERROR_EXTERNAL_DEVICE:
     case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case kErrorContained:
+    case kErrorTensorMemoryLeak:
     // A forked child gets this, and none of its parent's work is its own.
     case CUDA_ERROR_NOT_INITIALIZED:
         fail_driver(result, "the work before an event");
