@@ -1,5 +1,6 @@
 // libumf_torch.so, called as PyTorch calls it. torch_test.py tests it under PyTorch itself.
 #include "cuda/cuda_rig.hpp"
+#include "cuda/fake_torch.hpp"
 #include "support/process.hpp"
 
 extern "C" {
@@ -39,14 +40,34 @@ void exercise_plug_in() {
     EXPECT_EQ(umf_torch_malloc(5 * kMiB, 0, stream), block) << "the free was lost";
 }
 
-using TorchPlugIn = GpuTest;
+void exercise_hooks() {
+    EXPECT_EQ(umf_torch_peak_reserved(0), 0U) << "asked before PyTorch has the plug-in";
+    const FakeTorchHooks& hooks = fake_torch_take_plug_in();
+    const SharedWord gate;
+    const Stream own;
+    const Stream other;
+    void* block = umf_torch_malloc(5 * kMiB, 0, own);
+    ASSERT_TRUE(hooks.record_stream && hooks.empty_cache);
+
+    other.stall(gate);
+    hooks.record_stream(block, other);
+    umf_torch_free(block, 5 * kMiB, 0, own);
+    void* next = umf_torch_malloc(5 * kMiB, 0, own);
+    EXPECT_NE(next, block) << "the other stream may still use it";
+    gate.set(1);
+    umf_torch_free(next, 5 * kMiB, 0, own);
+    EXPECT_NE(pool_of(next), nullptr);
+    hooks.empty_cache();
+    EXPECT_EQ(pool_of(block), nullptr);
+    EXPECT_EQ(pool_of(next), nullptr);
+}
 
 // The plug-in keeps its pools for the life of the process, which therefore ends before the audit.
-TEST_F(TorchPlugIn, AllocatesRefusesClearlyAndLosesNoFree) {
+void run_in_own_process(void (*exercise)()) {
     if (role() == "plug-in") {
-        exercise_plug_in();
+        exercise();
         std::fflush(nullptr);
-        std::_Exit(HasFailure() ? 1 : 0);
+        std::_Exit(testing::Test::HasFailure() ? 1 : 0);
     }
     const auto process = start_current_test("plug-in");
     ASSERT_NE(process, nullptr);
@@ -54,6 +75,16 @@ TEST_F(TorchPlugIn, AllocatesRefusesClearlyAndLosesNoFree) {
         std::puts(line->c_str());
     }
     EXPECT_EQ(process->wait(), 0);
+}
+
+using TorchPlugIn = GpuTest;
+
+TEST_F(TorchPlugIn, AllocatesRefusesClearlyAndLosesNoFree) {
+    run_in_own_process(exercise_plug_in);
+}
+
+TEST_F(TorchPlugIn, FollowsRecordStreamAndEmptyCache) {
+    run_in_own_process(exercise_hooks);
 }
 
 } // namespace

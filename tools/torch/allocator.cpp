@@ -82,12 +82,18 @@ private:
         Streams streams;
     };
 
-    Allocator() {
-        install_hooks([this](void* block, CUstream_st* stream) { record_stream(block, stream); },
-                      [this] { empty_cache(); });
+    // Only once PyTorch asks for memory is it sure to have made us its allocator.
+    void hook_into_pytorch() {
+        [[maybe_unused]] static const bool hooked = [this] {
+            install_hooks(
+                [this](void* block, CUstream_st* stream) { record_stream(block, stream); },
+                [this] { empty_cache(); });
+            return true;
+        }();
     }
 
     umfx_cuda_stream_pool_handle_t prepare(int ordinal) {
+        hook_into_pytorch();
         retry_postponed();
         const std::lock_guard lock(mutex_);
         Device& device = devices_[ordinal];

@@ -1,0 +1,14 @@
+// A libtorch_cuda.so with only the three functions that libumf_torch.so looks for.
+#pragma once
+
+#include <functional>
+
+struct CUstream_st;
+
+struct FakeTorchHooks {
+    std::function<void(void*, CUstream_st*)> record_stream;
+    std::function<void()> empty_cache;
+};
+
+/// As torch.cuda.memory.change_current_allocator(). Gives the hooks that the plug-in will set.
+const FakeTorchHooks& fake_torch_take_plug_in();
