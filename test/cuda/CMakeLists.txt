@@ -6,7 +6,8 @@ endif()
 
 umf_add_test(cuda_test
     SOURCES cuda_rig.cpp provider_test.cpp stream_pool_test.cpp suites_test.cpp
-        virtual_memory_test.cpp ../gpu/gpu_adoption_test.cpp ../gpu/gpu_failure_test.cpp
+        fork_posix_test.cpp virtual_memory_test.cpp ../gpu/gpu_adoption_test.cpp
+        ../gpu/gpu_failure_test.cpp
     LIBRARIES umf_gpu_suite umf_pool_suite umf_ipc_suite umf_test_support umf_cuda_driver
     ARGS --gtest_filter=-*IpcSuite* ${UMF_CUDA_TEST_OPTIONS})
 
@@ -21,9 +22,19 @@ foreach(memory CudaDevice CudaVirtual)
     endforeach()
 endforeach()
 
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT UMF_TEST_ON_GPU)
+    umf_add_run(cuda_without_pidfd ${UMF_CUDA_TEST_OPTIONS}
+        COMMAND without_calls pidfd $<TARGET_FILE:cuda_test>
+            --gtest_filter=*IpcSuite.EachSide*_CudaVirtual:*IpcSuite.AFreedBlock*_CudaVirtual)
+endif()
+
 if(TARGET umf_torch)
     target_sources(cuda_test PRIVATE torch_plug_in_test.cpp)
-    target_link_libraries(cuda_test PRIVATE umf_torch)
+    # It has PyTorch's name, so it stays out of the folder of the libraries that are shipped.
+    add_library(fake_torch SHARED fake_torch.cpp)
+    set_target_properties(fake_torch PROPERTIES OUTPUT_NAME torch_cuda
+        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    target_link_libraries(cuda_test PRIVATE umf_torch fake_torch)
     if(UMF_TEST_ON_GPU)
         umf_add_run(cuda_torch_test COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/torch_test.py
             $<TARGET_FILE:umf_torch> LABELS gpu)

@@ -89,8 +89,8 @@ public:
     }
 
     Facts facts() override {
-        return {"CUDA", "cuEventQuery", CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_OUT_OF_MEMORY,
-                false};
+        return {"CUDA", "cuEventQuery", CUDA_ERROR_ILLEGAL_ADDRESS, "CUDA_ERROR_ILLEGAL_ADDRESS",
+                CUDA_ERROR_OUT_OF_MEMORY};
     }
 
     const TestDriver* test_driver() override {
@@ -115,6 +115,12 @@ public:
             EXPECT_OK(umfCUDAMemoryProviderParamsSetName(made.get(), name));
         }
         return made;
+    }
+
+    std::vector<std::shared_ptr<void>> params_of_each_mode() override {
+        CudaParams virtual_mode = make_cuda_params(0, UMF_MEMORY_TYPE_DEVICE);
+        EXPECT_OK(umfxCUDAMemoryProviderParamsSetVirtualMemory(virtual_mode.get(), 64 * kMiB));
+        return {make_cuda_params(0, UMF_MEMORY_TYPE_DEVICE), std::move(virtual_mode)};
     }
 
     void* context_property(int device) override { return primary_context(device); }
@@ -146,6 +152,11 @@ public:
 
     void free_abandoned_memory() override {
         reinterpret_cast<void (*)()>(find_symbol(kDriverName, "testDriverFreeDeviceMemory"))();
+    }
+
+    void free_what_a_failed_release_kept() override {
+        free_abandoned_memory();
+        reinterpret_cast<void (*)()>(find_symbol(kDriverName, "testDriverFreeVirtualMemory"))();
     }
 
     void expect_thread_state_kept() override {
@@ -191,6 +202,12 @@ Provider make_virtual_provider(size_t address_space, int device) {
     const CudaParams params = make_cuda_params(device, UMF_MEMORY_TYPE_DEVICE);
     EXPECT_OK(umfxCUDAMemoryProviderParamsSetVirtualMemory(params.get(), address_space));
     return make_provider(umfCUDAMemoryProviderOps(), params.get());
+}
+
+ProviderKind virtual_memory_kind() {
+    ProviderKind kind = gpu_rig().provider_kind("CudaVirtual", UMF_MEMORY_TYPE_DEVICE);
+    kind.make = [] { return make_virtual_provider(); };
+    return kind;
 }
 
 size_t mapped_bytes(const Provider& provider) {

@@ -18,6 +18,7 @@ using CudaParams = Owned<umf_cuda_memory_provider_params_t, umfCUDAMemoryProvide
 CUcontext primary_context(int device);
 CudaParams make_cuda_params(int device, umf_usm_memory_type_t type);
 Provider make_virtual_provider(size_t address_space = 0, int device = 0);
+ProviderKind virtual_memory_kind();
 size_t mapped_bytes(const Provider& provider);
 
 /// Makes a device's primary context current for its lifetime.

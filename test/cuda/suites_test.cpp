@@ -13,17 +13,11 @@ ProviderKind plain(const std::string& name, umf_usm_memory_type_t type) {
     return kind;
 }
 
-ProviderKind virtual_memory() {
-    ProviderKind kind = gpu_rig().provider_kind("CudaVirtual", UMF_MEMORY_TYPE_DEVICE);
-    kind.make = [] { return make_virtual_provider(); };
-    return kind;
-}
-
 // The proxy pool would take a 2 MiB page for each small block, which the suites have no room for.
 std::vector<Pairing> device_pairings() {
     auto all = pairings(core_pool_kinds(), {plain("CudaDevice", UMF_MEMORY_TYPE_DEVICE)});
-    all.push_back({scalable_pool_kind(), virtual_memory()});
-    all.push_back({disjoint_pool_kind(), virtual_memory()});
+    all.push_back({scalable_pool_kind(), virtual_memory_kind()});
+    all.push_back({disjoint_pool_kind(), virtual_memory_kind()});
     return all;
 }
 

@@ -135,9 +135,7 @@ TEST_F(CudaVirtualMemory, AFailureAtAnyCallOfAnAllocationLeavesNothingMapped) {
 }
 
 TEST_F(CudaVirtualMemory, AHandleCoversOnlyThePagesUnderItsBlock) {
-    ProviderKind kind = rig_.provider_kind("CudaVirtual", UMF_MEMORY_TYPE_DEVICE);
-    kind.make = [] { return make_virtual_provider(); };
-    const Pairing pairing{scalable_pool_kind(), kind};
+    const Pairing pairing{scalable_pool_kind(), virtual_memory_kind()};
     provider_.reset();
     serve_if_peer(pairing);
 
@@ -153,6 +151,16 @@ TEST_F(CudaVirtualMemory, AHandleCoversOnlyThePagesUnderItsBlock) {
     }
     consumer.close(seen);
     EXPECT_TRUE(consumer.reads({wide}));
+}
+
+TEST_F(CudaVirtualMemory, EachModeOpensTheOthersHandles) {
+    provider_.reset();
+    serve_if_peer({scalable_pool_kind(), virtual_memory_kind()});
+    Peer in_virtual_mode;
+    LocalParty plain({scalable_pool_kind(), rig_.provider_kind("Cuda", UMF_MEMORY_TYPE_DEVICE)});
+    EXPECT_TRUE(plain.reads({in_virtual_mode.share(kMiB, 1)}));
+    EXPECT_TRUE(in_virtual_mode.reads({plain.share(kMiB, 2)}));
+    in_virtual_mode.trim_imports();
 }
 
 } // namespace

@@ -14,7 +14,9 @@ protected:
         int failures = 0;
         const auto worked = [&](umf_result_t result) {
             failures += result != kOk ? 1 : 0;
-            EXPECT_TRUE(result == kOk || *umfxLastErrorText() != '\0');
+            const std::string text = umfxLastErrorText();
+            EXPECT_TRUE(result == kOk || text.find(rig_.facts().fault_text) != std::string::npos)
+                << text;
             rig_.expect_thread_state_kept();
             return result == kOk;
         };
@@ -42,36 +44,48 @@ protected:
         return failures;
     }
 
+    void sweep() {
+        driver().fail(nullptr, 0, 0);
+        ASSERT_EQ(live_one_life(), 0);
+        const size_t objects = driver().live(nullptr);
+        const Resources resources = resources_in_use();
+        size_t nth = 1;
+        for (;; ++nth) {
+            driver().fail(nullptr, nth, rig_.facts().device_fault);
+            const int failures = live_one_life();
+            if (driver().failed_call() == nullptr) {
+                break;
+            }
+            SCOPED_TRACE(driver().failed_call());
+            if (failed_one_of({"Alloc", "GetIpc", "GetMemHandle", "Open", "Reserve", "Create",
+                               "Map", "Access", "Shareable"})) {
+                EXPECT_GT(failures, 0);
+            }
+            if (failed_one_of({"Free", "Close", "Release"})) {
+                EXPECT_LE(driver().live(nullptr), objects + 1);
+                rig_.free_what_a_failed_release_kept();
+            }
+            ASSERT_EQ(driver().live(nullptr), objects);
+            ASSERT_EQ(live_one_life(), 0);
+        }
+        EXPECT_GT(nth, 4U);
+        EXPECT_TRUE(stayed_flat(resources, resources_in_use(), {0, 16, 4 * kMiB}));
+    }
+
+    bool failed_one_of(std::initializer_list<const char*> parts_of_names) {
+        const std::string call = driver().failed_call();
+        return std::any_of(parts_of_names.begin(), parts_of_names.end(),
+                           [&](const char* part) { return call.find(part) != std::string::npos; });
+    }
+
     std::shared_ptr<void> params_;
 };
 
 TEST_P(GpuFailureSweep, EachFailureIsReportedAndLosesNothingElse) {
-    params_ = rig_.params(0, UMF_MEMORY_TYPE_DEVICE, nullptr);
-    ASSERT_EQ(live_one_life(), 0);
-    const size_t objects = driver().live(nullptr);
-    const Resources resources = resources_in_use();
-    size_t nth = 1;
-    for (;; ++nth) {
-        driver().fail(nullptr, nth, rig_.facts().device_fault);
-        const int failures = live_one_life();
-        if (driver().failed_call() == nullptr) {
-            break;
-        }
-        const std::string call = driver().failed_call();
-        SCOPED_TRACE(call);
-        const auto is_call = [&](const char* part) { return call.find(part) != std::string::npos; };
-        if (is_call("Alloc") || is_call("GetIpc") || is_call("GetMemHandle") || is_call("Open")) {
-            EXPECT_GT(failures, 0);
-        }
-        if (is_call("Free") || is_call("Close")) {
-            EXPECT_LE(driver().live(nullptr), objects + 1);
-            rig_.free_abandoned_memory();
-        }
-        ASSERT_EQ(driver().live(nullptr), objects);
-        ASSERT_EQ(live_one_life(), 0);
+    for (const auto& params : rig_.params_of_each_mode()) {
+        params_ = params;
+        ASSERT_NO_FATAL_FAILURE(sweep());
     }
-    EXPECT_GT(nth, 4U);
-    EXPECT_TRUE(stayed_flat(resources, resources_in_use(), {0, 16, 4 * kMiB}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpu, GpuFailureSweep, testing::ValuesIn(core_pool_kinds()),

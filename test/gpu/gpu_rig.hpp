@@ -42,9 +42,10 @@ public:
         /// A result that providers report as MEMORY_PROVIDER_SPECIFIC, and that means from an
         /// event query that the work has failed.
         int device_fault;
+        /// How the library's error text names that result.
+        const char* fault_text;
         /// A result that from an event query says nothing about the work.
         int out_of_memory;
-        bool exports_host_memory;
     };
 
     virtual ~GpuRig() = default;
@@ -62,6 +63,10 @@ public:
     /// Params for any type, even an invalid one. A null name keeps the default.
     virtual std::shared_ptr<void> params(int device, umf_usm_memory_type_t type,
                                          const char* name) = 0;
+    /// Params for device 0's memory in each mode that the provider has.
+    virtual std::vector<std::shared_ptr<void>> params_of_each_mode() {
+        return {params(0, UMF_MEMORY_TYPE_DEVICE, nullptr)};
+    }
     /// What the CONTEXT and DEVICE properties must hold, and the size of the latter.
     virtual void* context_property(int device) = 0;
     virtual uint64_t device_property(int device) = 0;
@@ -78,6 +83,7 @@ public:
 
     /// Frees, in the test driver, what a provider has rightly left under a holder.
     virtual void free_abandoned_memory() {}
+    virtual void free_what_a_failed_release_kept() { free_abandoned_memory(); }
 
     /// Checks that the library left the calling thread's driver state, if the API has any, alone.
     virtual void expect_thread_state_kept() {}

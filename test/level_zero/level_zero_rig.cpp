@@ -98,8 +98,8 @@ GpuRig::Facts LevelZeroRig::facts() {
     return {.provider_name = "LEVEL_ZERO",
             .event_query = "zeEventQueryStatus",
             .device_fault = ZE_RESULT_ERROR_DEVICE_LOST,
-            .out_of_memory = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY,
-            .exports_host_memory = true};
+            .fault_text = "the device is lost",
+            .out_of_memory = ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY};
 }
 
 ZeParams LevelZeroRig::ze_params(umf_usm_memory_type_t type, int device) {

@@ -46,7 +46,12 @@ umf_result_t read_entries(std::span<const Entry> directory, const SharedSpan& sp
 class Directory::Listing final : public Chunk::Attachment {
 public:
     explicit Listing(Entry& place) : place_(place) {}
-    ~Listing() override { place_ = {}; }
+    ~Listing() override {
+        // In a forked child the directory is still the parent's.
+        if (offer_.published()) {
+            place_ = {};
+        }
+    }
 
     static Listing* of(const Chunk& chunk) { return static_cast<Listing*>(chunk.attachment.get()); }
 

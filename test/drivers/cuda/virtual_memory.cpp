@@ -1,4 +1,5 @@
 // Reserved ranges, physical allocations, their mappings and their shareable handles.
+#include "core/control.h"
 #include "driver.hpp"
 
 #include <map>
@@ -109,6 +110,13 @@ bool check_access(CUdeviceptr address, size_t size) {
 } // namespace test_driver
 
 using namespace test_driver;
+
+// For a test that has made a release fail. Mappings stay, since an unmapping can be repeated.
+extern "C" TEST_DRIVER_EXPORT void testDriverFreeVirtualMemory() {
+    const std::lock_guard lock(lasting<std::mutex>());
+    lasting<Handles>().clear();
+    lasting<Ranges>().clear();
+}
 
 CUresult cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* prop,
                                        CUmemAllocationGranularity_flags /*option*/) {
