@@ -59,6 +59,13 @@ public:
         return size;
     }
 
+    umf_result_t check_adoptable(Range range, bool transferred) override {
+        return transferred && range.base % pages_.page() != 0
+                   ? fail(kInvalidArgument, "%p starts no page, so it can only be borrowed",
+                          range.pointer())
+                   : kOk;
+    }
+
     umf_result_t last_native_error(const char** message, int32_t* code) override {
         return last_host_error(ProviderKind::Os, message, code);
     }

@@ -39,6 +39,11 @@ Result<size_t> RangeProvider::free(void* pointer, size_t size) {
     return size;
 }
 
+umf_result_t RangeProvider::check_adoptable(Range range, bool transferred) {
+    const Lock lock(mutex_);
+    return transferred ? find_block(range.pointer(), range.size).code() : kOk;
+}
+
 umf_result_t RangeProvider::last_native_error(const char** message, int32_t* code) {
     return last_host_error(kind_, message, code);
 }

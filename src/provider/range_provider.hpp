@@ -16,6 +16,7 @@ class RangeProvider : public BuiltinProvider {
 public:
     Result<void*> alloc(size_t size, size_t alignment) final;
     Result<size_t> free(void* pointer, size_t size) final;
+    umf_result_t check_adoptable(Range range, bool transferred) final;
     umf_result_t last_native_error(const char** message, int32_t* code) final;
     Result<size_t> min_page_size(const void* /*pointer*/) final { return page_; }
     umf_result_t purge_force(void* pointer, size_t size) final;

@@ -4,6 +4,7 @@
 #include "support/fence.hpp"
 #include "support/minimal_provider.hpp"
 #include "support/pattern.hpp"
+#include "support/system.hpp"
 
 #include <umf/ext/adopt.h>
 
@@ -107,6 +108,21 @@ TEST_F(Adoption, BadInputLeavesTheMemoryWithItsOwner) {
               kArg);
     pool_.reset();
     EXPECT_EQ(frees_, 0);
+}
+
+TEST(AdoptionOverHostProviders, TransfersOnlyWhatTheProviderCanFree) {
+    const size_t size = 2 * page_size();
+    for (const Provider& provider : {make_os_provider(), make_fixed_provider(kMiB)}) {
+        const Pool pool = make_pool(umfxAdoptionPoolOps(), provider.get());
+        void* ptr = nullptr;
+        ASSERT_OK(umfMemoryProviderAlloc(provider.get(), size, 0, &ptr));
+        void* part = offset_by(ptr, 16);
+        EXPECT_EQ(umfxPoolAdopt(pool.get(), part, kSize, UMFX_OWNERSHIP_TRANSFERRED), kArg);
+        EXPECT_OK(umfxPoolAdopt(pool.get(), part, kSize, UMFX_OWNERSHIP_BORROWED));
+        EXPECT_OK(umfFree(part));
+        EXPECT_OK(umfxPoolAdopt(pool.get(), ptr, size, UMFX_OWNERSHIP_TRANSFERRED));
+        EXPECT_OK(umfFree(ptr));
+    }
 }
 
 } // namespace
