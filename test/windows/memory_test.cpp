@@ -1,10 +1,13 @@
 // What Windows does only to whole reservations and views, done to their parts.
 #include "support/builtin.hpp"
 #include "support/pattern.hpp"
+#include "support/storage.hpp"
 #include "support/system.hpp"
 #include "windows/system_calls.hpp"
 
 #include <windows.h>
+
+#include <winternl.h>
 
 namespace umf::test {
 namespace {
@@ -103,6 +106,40 @@ TEST_P(Pages, RunAsCodeIfAskedTo) {
     VirtualQuery(ptr, &region, sizeof region);
     EXPECT_EQ(region.Protect, DWORD{PAGE_EXECUTE_READWRITE});
     free(ptr, kPage);
+}
+
+ACCESS_MASK access_granted_by(HANDLE handle) {
+    const auto query =
+        reinterpret_cast<decltype(&NtQueryObject)>(find_symbol("ntdll.dll", "NtQueryObject"));
+    PUBLIC_OBJECT_BASIC_INFORMATION facts{};
+    EXPECT_EQ(query(handle, ObjectBasicInformation, &facts, sizeof facts, nullptr), 0);
+    return facts.GrantedAccess;
+}
+
+// Windows wants the right to execute for such a section, which Wine does not check.
+TEST_P(Pages, OfAFileRunAsCodeIfAskedTo) {
+    static ACCESS_MASK granted;
+    granted = 0;
+    const Detour section(
+        "CreateFileMappingW", +[](HANDLE file, SECURITY_ATTRIBUTES* security, DWORD protection,
+                                  DWORD high, DWORD low, const wchar_t* name) {
+            granted = access_granted_by(file);
+            return CreateFileMappingW(file, security, protection, high, low, name);
+        });
+    const TemporaryFile file;
+    const FileParams params = make_file_params(file.path(), GetParam());
+    ASSERT_OK(umfFileMemoryProviderParamsSetProtection(
+        params.get(), UMF_PROTECTION_READ | UMF_PROTECTION_WRITE | UMF_PROTECTION_EXEC));
+    provider_ = make_provider(umfFileMemoryProviderOps(), params.get());
+    void* ptr = allocate(kPage);
+    ASSERT_NE(ptr, nullptr);
+    EXPECT_NE(granted & FILE_EXECUTE, 0U);
+    fill_pattern(ptr, kPage, 1);
+    MEMORY_BASIC_INFORMATION region{};
+    VirtualQuery(ptr, &region, sizeof region);
+    EXPECT_NE(region.Protect & (PAGE_EXECUTE_READWRITE | PAGE_EXECUTE_WRITECOPY), 0U);
+    free(ptr, kPage);
+    provider_.reset();
 }
 
 OsParams numa_params(umf_memory_visibility_t visibility, umf_numa_mode_t mode,

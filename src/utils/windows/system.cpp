@@ -16,6 +16,26 @@ struct Setting : metadata::Object {
 constinit Mutex settings_mutex;
 constinit Setting* settings = nullptr;
 
+// Terminated UTF-8, since the system's code page may lack a path's letters. Empty if it is unset.
+Vector<char> read_variable(const char* name) {
+    // Names are ASCII. Asking so takes no memory for the variables that are not set.
+    if (GetEnvironmentVariableA(name, nullptr, 0) == 0) {
+        return {};
+    }
+    auto wide_name = widen(name);
+    const DWORD room = wide_name ? GetEnvironmentVariableW(wide_name->data(), nullptr, 0) : 0;
+    constexpr size_t kMostBytesPerUnit = 3;
+    Vector<wchar_t> wide;
+    Vector<char> value;
+    if (room == 0 || wide.resize(room) != kOk || value.resize(room * kMostBytesPerUnit) != kOk ||
+        GetEnvironmentVariableW(wide_name->data(), wide.data(), room) >= room ||
+        WideCharToMultiByte(CP_UTF8, 0, wide.data(), -1, value.data(),
+                            static_cast<int>(value.size()), nullptr, nullptr) == 0) {
+        return {};
+    }
+    return value;
+}
+
 void write_all(HANDLE file, std::string_view text) {
     DWORD written = 0;
     while (!text.empty() &&
@@ -46,12 +66,12 @@ size_t cache_line_size() {
 // Not getenv: each C runtime in a process has its own copy, which misses the others' changes.
 const char* environment(const char* name) {
     const KeepLastError kept;
-    const DWORD room = GetEnvironmentVariableA(name, nullptr, 0);
-    Owned<Setting> setting(room != 0 ? new Setting : nullptr);
-    if (!setting || setting->value.resize(room) != kOk ||
-        GetEnvironmentVariableA(name, setting->value.data(), room) >= room) {
+    Vector<char> value = read_variable(name);
+    Owned<Setting> setting(!value.empty() ? new Setting : nullptr);
+    if (!setting) {
         return nullptr;
     }
+    setting->value.swap(value);
     const Lock lock(settings_mutex);
     for (const Setting* known = settings; known != nullptr; known = known->next) {
         if (std::strcmp(known->value.data(), setting->value.data()) == 0) {
@@ -103,7 +123,8 @@ Text<127> error_text(int code) {
     const std::string_view message(buffer, FormatMessageA(kFlags, nullptr, static_cast<DWORD>(code),
                                                           0, buffer, sizeof buffer, nullptr));
     Text<127> text(message);
-    text.cut_to(message.find_last_not_of(". \r\n") + 1);
+    constexpr size_t kRoomBesideNumber = 127 - sizeof " (error -2147483648)";
+    text.cut_to(std::min(message.find_last_not_of(". \r\n") + 1, kRoomBesideNumber));
     text.append(text.empty() ? "error %d" : " (error %d)", code);
     return text;
 }

@@ -74,9 +74,19 @@ Result<OwnedView> map_file(const Handle& file, const View& view) {
     const bool writes = (view.protection & UMF_PROTECTION_WRITE) != 0;
     const Protection kept_private = view.copy_on_write ? Protection{UMF_PROTECTION_WRITE} : 0;
     const DWORD most = page_protection((view.protection | UMF_PROTECTION_READ) & ~kept_private);
+    // Asking every opening for the right to execute would shut out files that deny it.
+    Handle runnable;
+    if (execute_access(view) != 0) {
+        const DWORD access =
+            GENERIC_READ | GENERIC_EXECUTE | (most == PAGE_EXECUTE_READWRITE ? GENERIC_WRITE : 0);
+        UMF_TRY(adopt(ReOpenFile(win32(file), access, kShareEverything, 0), kInvalidArgument,
+                      "open a file for execution")
+                    .store(&runnable));
+    }
     // The view keeps the section alive.
-    auto section = adopt(CreateFileMappingW(win32(file), nullptr, most, 0, 0, nullptr),
-                         kOutOfMemory, "map a file");
+    auto section =
+        adopt(CreateFileMappingW(win32(runnable ? runnable : file), nullptr, most, 0, 0, nullptr),
+              kOutOfMemory, "map a file");
     UMF_TRY(section);
     const DWORD write_access = view.copy_on_write ? FILE_MAP_COPY : FILE_MAP_WRITE;
     return map_view(*section, (writes ? write_access : FILE_MAP_READ) | execute_access(view),
