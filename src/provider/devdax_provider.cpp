@@ -17,8 +17,10 @@ public:
         }
         auto device = os::open_dax_device(path);
         UMF_TRY(device);
+        auto size = os::dax_device_size(*device);
+        UMF_TRY(size);
         // The system would map too much without complaint, and fault on its use.
-        if (const auto size = os::dax_device_size(*device); size && params.size > *size) {
+        if (*size != 0 && params.size > *size) {
             return fail(kUnknown, "%s has only %zu bytes, not %zu", path, *size, params.size);
         }
         if (params.size % kDaxPage != 0) {

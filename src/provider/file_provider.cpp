@@ -28,8 +28,9 @@ public:
         auto file = os::open_or_create_file(params.path.c_str());
         UMF_TRY(file);
         const bool shared = params.visibility == UMF_MEM_MAP_SHARED;
-        auto provider = make<FileProvider>(
-            Access{params.protection, shared, shared && os::maps_synchronously(*file)});
+        auto synchronous = shared ? os::maps_synchronously(*file) : false;
+        UMF_TRY(synchronous);
+        auto provider = make<FileProvider>(Access{params.protection, shared, *synchronous});
         UMF_TRY(provider);
         FileProvider& self = **provider;
         UMF_TRY(self.locate(params.path, *file));

@@ -20,8 +20,8 @@ Result<Handle> open_or_create_file(const char* path);
 // For reading and writing. Anything but a DAX device is INVALID_ARGUMENT.
 Result<Handle> open_dax_device(const char* path);
 
-// Nothing where the system does not tell.
-std::optional<uint64_t> dax_device_size(const Handle& device);
+// 0 where the system does not tell.
+Result<uint64_t> dax_device_size(const Handle& device);
 
 // The same object, opened anew for reading and writing. The result has locks of its own.
 Result<Handle> reopen(const Handle& object);
@@ -30,7 +30,7 @@ Result<Handle> reopen(const Handle& object);
 umf_result_t make_absolute(const char* path, FilePath& absolute);
 
 // Whether View::synchronous works for this file.
-bool maps_synchronously(const Handle& file);
+Result<bool> maps_synchronously(const Handle& file);
 
 // Fails at once where reserve_storage would first fill the file system.
 umf_result_t check_room(const Handle& file, uint64_t size);

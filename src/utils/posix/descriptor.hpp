@@ -32,16 +32,18 @@ Result<Handle> adopt(long result, FailureSite otherwise, const char* action,
 // PROT_* bits for UMF_PROTECTION_* bits.
 int native_protection(unsigned protection);
 
-// The start of a file in /proc or /sys; empty if it can't be read.
+// Whether errno tells of a lack of descriptors or memory, and so says nothing about what was asked.
+inline bool is_shortage() {
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
+// The start of a file in /proc or /sys; empty if the system has none, or hides it.
 inline constexpr size_t kLongestKernelText = 4095;
 using KernelText = Text<kLongestKernelText>;
-KernelText read_kernel_text(const char* path);
+Result<KernelText> read_kernel_text(const char* path);
 
 // The decimal number that follows the label in such a file, or 0.
-uint64_t read_kernel_number(const char* path, const char* label = "");
-
-// From UMF_PROTECTION_* bits to PROT_* bits.
-int native_protection(unsigned protection);
+Result<uint64_t> read_kernel_number(const char* path, const char* label = "");
 
 Text<63> path_of_descriptor(const Handle& handle);
 

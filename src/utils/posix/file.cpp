@@ -53,15 +53,14 @@ Result<Handle> open_dax_device(const char* path) {
     return require_type(open_existing_file(path, true), S_IFCHR, path, "character device");
 }
 
-std::optional<uint64_t> dax_device_size(const Handle& device) {
+Result<uint64_t> dax_device_size(const Handle& device) {
     struct stat status {};
     if (fstat(descriptor(device), &status) != 0) {
-        return std::nullopt;
+        return fail_errno(kUnknown, "examine a DAX device");
     }
     Text<63> path;
     path.append("/sys/dev/char/%u:%u/size", major(status.st_rdev), minor(status.st_rdev));
-    const uint64_t size = read_kernel_number(path.c_str());
-    return size != 0 ? std::optional(size) : std::nullopt;
+    return read_kernel_number(path.c_str());
 }
 
 umf_result_t make_absolute(const char* path, FilePath& absolute) {
@@ -74,9 +73,12 @@ umf_result_t make_absolute(const char* path, FilePath& absolute) {
     return absolute.assign(path) ? kOk : fail(kInvalidArgument, "the file's path is too long");
 }
 
-bool maps_synchronously(const Handle& file) {
+Result<bool> maps_synchronously(const Handle& file) {
     void* page = mmap(nullptr, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED_VALIDATE | MAP_SYNC,
                       descriptor(file), 0);
+    if (page == MAP_FAILED && is_shortage()) {
+        return fail_errno(kUnknown, "learn whether the file is on persistent memory");
+    }
     const Mapping trial(page, page != MAP_FAILED ? page_size() : 0);
     return page != MAP_FAILED;
 }

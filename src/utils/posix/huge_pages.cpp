@@ -8,27 +8,27 @@
 namespace umf::os {
 
 Result<size_t> transparent_huge_page_size() {
-    const size_t size = read_kernel_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
-    if (size == 0) {
+    auto size = read_kernel_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    if (size && *size == 0) {
         return fail(kNotSupported, "this kernel has no transparent huge pages");
     }
     return size;
 }
 
 Result<size_t> explicit_huge_page_size() {
-    const size_t kibibytes = read_kernel_number("/proc/meminfo", "Hugepagesize:");
-    if (kibibytes == 0) {
+    auto kibibytes = read_kernel_number("/proc/meminfo", "Hugepagesize:");
+    UMF_TRY(kibibytes);
+    if (*kibibytes == 0) {
         return fail(kNotSupported, "this kernel has no explicit huge pages");
     }
-    return kibibytes * kKiB;
+    return *kibibytes * kKiB;
 }
 
 bool transparent_huge_pages_enabled(bool shared) {
-    const KernelText setting =
-        read_kernel_text(shared ? "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
-                                : "/sys/kernel/mm/transparent_hugepage/enabled");
-    return std::strstr(setting.c_str(), "[never]") == nullptr &&
-           std::strstr(setting.c_str(), "[deny]") == nullptr;
+    auto setting = read_kernel_text(shared ? "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
+                                           : "/sys/kernel/mm/transparent_hugepage/enabled");
+    return std::strstr(setting->c_str(), "[never]") == nullptr &&
+           std::strstr(setting->c_str(), "[deny]") == nullptr;
 }
 
 umf_result_t request_transparent_huge_pages(Range pages) {

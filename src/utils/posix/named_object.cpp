@@ -23,18 +23,14 @@ Path path_of(const char* name) {
     return path;
 }
 
-bool names(const Path& path, const Handle& object) {
-    struct stat status {};
-    auto id = identify(object.native());
-    return id && lstat(path.c_str(), &status) == 0 && *id == ObjectId{status.st_dev, status.st_ino};
-}
-
 // Whoever unlinks a name holds the lock of the object that has it, so rivals can't both win.
 umf_result_t unlink_locked(const Path& path, const Handle& object) {
-    if (names(path, object) && unlink(path.c_str()) != 0 && errno != ENOENT) {
-        return fail_errno(kUnknown, "remove ", path.c_str());
-    }
-    return kOk;
+    auto id = identify(object.native());
+    UMF_TRY(id);
+    struct stat named {};
+    const bool done = lstat(path.c_str(), &named) == 0 &&
+                      (*id != ObjectId{named.st_dev, named.st_ino} || unlink(path.c_str()) == 0);
+    return done || errno == ENOENT ? kOk : fail_errno(kUnknown, "remove ", path.c_str());
 }
 
 umf_result_t remove_if_stale(const Path& path) {
@@ -46,8 +42,11 @@ umf_result_t remove_if_stale(const Path& path) {
     auto object = adopt(opened, kInvalidArgument, "take over the existing ", path.c_str());
     UMF_TRY(object);
     char mark[sizeof kMark] = {};
-    if (pread(opened, mark, sizeof mark, 0) != sizeof mark ||
-        std::memcmp(mark, kMark, sizeof mark) != 0) {
+    const ssize_t length = pread(opened, mark, sizeof mark, 0);
+    if (length < 0 && is_shortage()) {
+        return fail_errno(kUnknown, "read ", path.c_str());
+    }
+    if (length != sizeof mark || std::memcmp(mark, kMark, sizeof mark) != 0) {
         return fail(kInvalidArgument, "%s belongs to another program; choose another name",
                     path.c_str());
     }

@@ -36,8 +36,8 @@ Result<Handle> open_dax_device(const char* /*path*/) {
     return fail(kNotSupported, "Windows has no DAX devices; use the file provider");
 }
 
-std::optional<uint64_t> dax_device_size(const Handle& /*device*/) {
-    return std::nullopt;
+Result<uint64_t> dax_device_size(const Handle& /*device*/) {
+    return uint64_t{0};
 }
 
 Result<Handle> reopen(const Handle& object) {
@@ -59,7 +59,7 @@ umf_result_t make_absolute(const char* path, FilePath& absolute) {
     return kOk;
 }
 
-bool maps_synchronously(const Handle& /*file*/) {
+Result<bool> maps_synchronously(const Handle& /*file*/) {
     return false;
 }
 
