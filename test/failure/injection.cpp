@@ -18,15 +18,6 @@ size_t calls_left = 0;
 const char* failed = nullptr;
 Balance taken;
 
-bool fails_now(const char* call) {
-    if (!in_scope || calls_left == 0 || --calls_left != 0) {
-        return false;
-    }
-    failed = call;
-    errno = ENOMEM;
-    return true;
-}
-
 void count_mapped(size_t size, int sign) {
     if (in_scope && !in_bookkeeping) {
         taken.mapped_bytes += sign * static_cast<int64_t>(round_up(size, os::page_size()));
@@ -45,8 +36,19 @@ const char* failed_call() {
     return failed;
 }
 
+bool fails_now(const char* call) {
+    if (!in_scope || calls_left == 0 || --calls_left != 0) {
+        return false;
+    }
+    failed = call;
+    errno = ENOMEM;
+    return true;
+}
+
 const char* cause() {
-    return std::strerror(ENOMEM);
+    // hwloc promises no errno for these, which can fail in only one way.
+    const bool of_bitmap = failed != nullptr && std::strstr(failed, "hwloc_bitmap") != nullptr;
+    return of_bitmap ? "hwloc has no memory" : std::strerror(ENOMEM);
 }
 
 Scope::Scope() {

@@ -13,7 +13,10 @@ void fail_call(size_t nth);
 /// The name of the call that was failed, or null.
 const char* failed_call();
 
-/// The system's text for the error that is injected.
+/// For a wrapper: whether this call is the one to fail. If so, errno is set.
+bool fails_now(const char* call);
+
+/// The text that stands for the error that is injected.
 const char* cause();
 
 struct Scope {
