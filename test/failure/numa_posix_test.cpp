@@ -71,8 +71,7 @@ void use_a_memspace() {
     umf_mempolicy_handle_t policy = nullptr;
     umf_memory_pool_handle_t pool = nullptr;
     std::array<umf_mempolicy_split_partition_t, 2> shares{{{1, 0}, {3, 1}}};
-    // Until the first chunk of bookkeeping is mapped, there is nowhere to keep an error's text.
-    make_os_params();
+    make_room_for_error_text();
     STEP("get", [&] { return (largest_first = umfMemspaceHighestCapacityGet()) ? kOk : kOom; });
     STEP("clone", [&] { return umfMemspaceClone(largest_first, &memspace); });
     unsigned id = 1;

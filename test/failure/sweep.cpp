@@ -60,6 +60,10 @@ std::string failed_call() {
     return injection::failed_call() != nullptr ? injection::failed_call() : "";
 }
 
+void make_room_for_error_text() {
+    EXPECT_EQ(umfPoolDestroy(nullptr), kArg);
+}
+
 bool step(const char* name, const std::function<umf_result_t()>& call, Retry retry) {
     const auto injected_call = [&] {
         const injection::Scope scope;

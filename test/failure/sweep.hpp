@@ -18,6 +18,10 @@ bool step(const char* name, const std::function<umf_result_t()>& call, Retry ret
 
 #define STEP(...) ASSERT_NO_FATAL_FAILURE(step(__VA_ARGS__))
 
+/// A thread's error text lies in bookkeeping memory that its first failure takes for good. A
+/// scenario whose clean run takes none such, or that starts with none at all, calls this first.
+void make_room_for_error_text();
+
 /// Empty until the failure has struck.
 std::string failed_call();
 

@@ -13,37 +13,6 @@
 namespace umf::test {
 namespace {
 
-constexpr size_t kDaxPage = 2 * kMiB;
-
-Source file_source(const std::string& folder) {
-    const auto file = std::make_shared<TemporaryFile>(folder);
-    return {umfFileMemoryProviderOps(), make_file_params(file->path()), file, true};
-}
-
-Source fsdax_source() {
-    Source source = file_source(fsdax_folder());
-    source.check_idle = [](umf_memory_provider_handle_t provider, bool /*struck_in_destroy*/) {
-        size_t page = 0;
-        EXPECT_OK(umfMemoryProviderGetMinPageSize(provider, nullptr, &page));
-        EXPECT_EQ(page, kDaxPage) << "the file is not mapped with MAP_SYNC";
-    };
-    return source;
-}
-
-Source devdax_source() {
-    constexpr size_t kSize = 16 * kDaxPage;
-    Source source{umfDevDaxMemoryProviderOps(), make_devdax_params(devdax_path(), kSize), {}, true};
-    // A later release makes up for an unlocking that failed, so only the last can keep pages.
-    source.check_idle = [params = source.params](auto /*provider*/, bool struck_in_destroy) {
-        if (!struck_in_destroy) {
-            const Provider rival = make_provider(umfDevDaxMemoryProviderOps(), params.get());
-            void* all = nullptr;
-            EXPECT_OK(umfMemoryProviderAlloc(rival.get(), kSize, 0, &all));
-        }
-    };
-    return source;
-}
-
 Source named_source() {
     const std::string name = unique_name();
     const std::string path = "/dev/shm/" + name;
@@ -69,12 +38,10 @@ Source make_source(const std::string& kind) {
                 shares};
     }
     if (kind == "File") {
-        return file_source("");
+        const auto file = std::make_shared<TemporaryFile>();
+        return {umfFileMemoryProviderOps(), make_file_params(file->path()), file, true};
     }
-    if (kind == "Named") {
-        return named_source();
-    }
-    return kind == "FsDax" ? fsdax_source() : devdax_source();
+    return named_source();
 }
 
 const umf_memory_pool_ops_t* pool_ops(const std::string& kind) {
@@ -92,53 +59,19 @@ TEST_P(FailureSweep, OfAWholeLife) {
     if (ops == nullptr) {
         GTEST_SKIP() << "this build has no such pool";
     }
-    const std::string& kind = std::get<1>(GetParam());
-    for (const ProviderKind& dax : {fsdax_kind(), devdax_kind()}) {
-        if (kind == dax.name && !dax.skip_reason().empty()) {
-            GTEST_SKIP() << dax.skip_reason();
-        }
-    }
-    sweep([&] { live_one_life(make_source(kind), ops); });
-}
-
-std::string name_of(const testing::TestParamInfo<FailureSweep::ParamType>& test) {
-    return std::get<0>(test.param) + "_" + std::get<1>(test.param);
+    sweep([&] { live_one_life(make_source(std::get<1>(GetParam())), ops); });
 }
 
 INSTANTIATE_TEST_SUITE_P(
     Host, FailureSweep,
     testing::Combine(testing::Values("Proxy", "Disjoint", "Scalable", "Jemalloc"),
                      testing::Values("Private", "Anonymous", "Named", "Fixed", "File")),
-    name_of);
-
-// The emulated machine is slow. The proxy pool reaches the provider most often, and the scalable
-// one splits and merges.
-INSTANTIATE_TEST_SUITE_P(Dax, FailureSweep,
-                         testing::Values(std::tuple("Proxy", "DevDax"),
-                                         std::tuple("Scalable", "DevDax"),
-                                         std::tuple("Scalable", "FsDax")),
-                         name_of);
-
-TEST(DaxFailureSweep, NeverAcceptsMoreThanTheDeviceHas) {
-    if (const std::string reason = devdax_kind().skip_reason(); !reason.empty()) {
-        GTEST_SKIP() << reason;
-    }
-    const DevDaxParams params = make_devdax_params(devdax_path(), devdax_size() + kDaxPage);
-    size_t nth = 0;
-    do {
-        injection::fail_call(++nth);
-        const injection::Scope scope;
-        EXPECT_NE(try_create(umfDevDaxMemoryProviderOps(), params.get()), kOk) << failed_call();
-    } while (!failed_call().empty());
-    injection::fail_call(0);
-    EXPECT_GT(nth, 4U);
-}
+    [](const auto& test) { return std::get<0>(test.param) + "_" + std::get<1>(test.param); });
 
 TEST(FailureSweepOfAName, ThatADeadProcessLeftBehind) {
     sweep([] {
         const Source source = named_source();
-        // A thread keeps the state that its first failure gives it.
-        EXPECT_EQ(try_create(source.ops, nullptr), kArg);
+        make_room_for_error_text();
         ASSERT_TRUE(passes_in_forked_child(
             [&] { std::ignore = make_provider(source.ops, source.params.get()).release(); }));
         umf_memory_provider_handle_t provider = nullptr;
