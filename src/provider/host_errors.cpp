@@ -25,8 +25,6 @@ constexpr Description kDescriptions[] = {
     {"memory allocation failed",
      {UMF_OS_RESULT_ERROR_ALLOC_FAILED, 0, UMF_FILE_RESULT_ERROR_ALLOC_FAILED,
       UMF_DEVDAX_RESULT_ERROR_ALLOC_FAILED}},
-    {"allocated address is not aligned",
-     {UMF_OS_RESULT_ERROR_ADDRESS_NOT_ALIGNED, 0, 0, UMF_DEVDAX_RESULT_ERROR_ADDRESS_NOT_ALIGNED}},
     {"binding memory to NUMA node failed", {UMF_OS_RESULT_ERROR_BIND_FAILED, 0, 0, 0}},
     {"memory deallocation failed",
      {UMF_OS_RESULT_ERROR_FREE_FAILED, 0, UMF_FILE_RESULT_ERROR_FREE_FAILED,

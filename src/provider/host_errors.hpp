@@ -5,16 +5,7 @@
 
 namespace umf {
 
-enum class HostError : int32_t {
-    None,
-    Alloc,
-    NotAligned,
-    Bind,
-    Free,
-    PurgeLazy,
-    PurgeForce,
-    Topology
-};
+enum class HostError : int32_t { None, Alloc, Bind, Free, PurgeLazy, PurgeForce, Topology };
 
 // Keeps the cause and os::last_error() for this thread, and gives MEMORY_PROVIDER_SPECIFIC. The
 // last-error text stays as the failed call left it.
