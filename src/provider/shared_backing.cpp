@@ -129,6 +129,25 @@ void SharedBacking::abandon_unused(heap::Piece& offsets, bool was_mapped) {
     offsets_.give_back(offsets);
 }
 
+// A named object's file system can fill up. Some kernels count secret memory against its limit only
+// when it is touched. Either would be a signal on first use.
+umf_result_t SharedBacking::take_storage(void* address, Range offsets) {
+    if (kind_ != Kind::Secret) {
+        return kind_ == Kind::Named ? os::reserve_storage(object_, offsets) : kOk;
+    }
+    os::Mapping writable;
+    if ((protection_ & UMF_PROTECTION_WRITE) == 0) {
+        UMF_TRY(os::Mapping::of(object_, {.offset = offsets.base, .size = offsets.size})
+                    .store(&writable));
+        address = writable.address();
+    }
+    return os::overwrite_with_zeros(address, offsets.size) == kOk
+               ? kOk
+               : fail(kProviderSpecific,
+                      "cannot take %zu bytes of secret memory (see ulimit -l): %s", offsets.size,
+                      last_error_text());
+}
+
 Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNode node,
                                  FunctionRef<umf_result_t(Range)> prepare) {
     UMF_TRY(check_not_inherited());
@@ -142,9 +161,8 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNod
                                             .protection = protection_,
                                             .node = node});
     os::Mapping mapping(address.value_or(nullptr), address ? offsets.size : 0);
-    // Only a named object is on a file system that can fill up.
     if (!address || prepare({address_of(*address), offsets.size}) != kOk ||
-        (kind_ == Kind::Named && os::reserve_storage(object_, offsets) != kOk)) {
+        take_storage(*address, offsets) != kOk) {
         const os::KeepLastError kept;
         abandon_unused(*(*span)->offsets, static_cast<bool>(address));
         return kProviderSpecific;

@@ -63,6 +63,7 @@ private:
     umf_result_t start(const os::ObjectName& name);
     bool owns(uintptr_t address) override;
     Result<heap::Piece*> take_offsets(size_t size, size_t alignment, uint32_t& generation);
+    umf_result_t take_storage(void* address, Range offsets);
     void abandon_unused(heap::Piece& offsets, bool was_mapped);
     umf_result_t give_back(heap::Piece& offsets);
     umf_result_t zero_offsets(Range offsets, bool keep_storage);
