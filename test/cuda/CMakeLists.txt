@@ -30,11 +30,14 @@ endif()
 
 if(TARGET umf_torch)
     target_sources(cuda_test PRIVATE torch_plug_in_test.cpp)
-    # It has PyTorch's name, so it stays out of the folder of the libraries that are shipped.
+    # It has the name of PyTorch's library, so it has a folder apart and is loaded by its path.
     add_library(fake_torch SHARED fake_torch.cpp)
     set_target_properties(fake_torch PROPERTIES OUTPUT_NAME torch_cuda
         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    target_link_libraries(cuda_test PRIVATE umf_torch fake_torch)
+    target_link_libraries(cuda_test PRIVATE umf_torch)
+    add_dependencies(cuda_test fake_torch)
+    set_property(SOURCE torch_plug_in_test.cpp PROPERTY COMPILE_DEFINITIONS
+        UMF_FAKE_TORCH="$<TARGET_FILE:fake_torch>")
     if(UMF_TEST_ON_GPU)
         umf_add_run(cuda_torch_test COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/torch_test.py
             $<TARGET_FILE:umf_torch> LABELS gpu)

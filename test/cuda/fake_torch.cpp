@@ -32,8 +32,8 @@ std::shared_ptr<CUDAPluggableAllocator> getCurrentAllocator() {
 } // namespace torch::cuda::CUDAPluggableAllocator
 // NOLINTEND(readability-identifier-naming)
 
-const FakeTorchHooks& fake_torch_take_plug_in() {
+const FakeTorchHooks* fake_torch_take_plug_in() {
     using namespace torch::cuda::CUDAPluggableAllocator;
     current = std::make_shared<CUDAPluggableAllocator>();
-    return current->hooks;
+    return &current->hooks;
 }

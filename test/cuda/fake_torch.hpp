@@ -11,4 +11,4 @@ struct FakeTorchHooks {
 };
 
 /// As torch.cuda.memory.change_current_allocator(). Gives the hooks that the plug-in will set.
-const FakeTorchHooks& fake_torch_take_plug_in();
+extern "C" const FakeTorchHooks* fake_torch_take_plug_in();

@@ -3,6 +3,8 @@
 #include "cuda/fake_torch.hpp"
 #include "support/process.hpp"
 
+#include <dlfcn.h>
+
 extern "C" {
 void* umf_torch_malloc(size_t size, int device, CUstream stream);
 void umf_torch_free(void* block, size_t size, int device, CUstream stream);
@@ -41,8 +43,12 @@ void exercise_plug_in() {
 }
 
 void exercise_hooks() {
+    void* torch = dlopen(UMF_FAKE_TORCH, RTLD_NOW);
+    ASSERT_NE(torch, nullptr) << UMF_FAKE_TORCH;
+    const auto take_plug_in = reinterpret_cast<decltype(&fake_torch_take_plug_in)>(
+        dlsym(torch, "fake_torch_take_plug_in"));
     EXPECT_EQ(umf_torch_peak_reserved(0), 0U) << "asked before PyTorch has the plug-in";
-    const FakeTorchHooks& hooks = fake_torch_take_plug_in();
+    const FakeTorchHooks& hooks = *take_plug_in();
     const SharedWord gate;
     const Stream own;
     const Stream other;
