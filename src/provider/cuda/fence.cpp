@@ -1,10 +1,17 @@
 #include "provider/cuda/fence.hpp"
 
+#include "provider/event_fence.hpp"
+
 namespace umf::cuda {
 namespace {
 
+// CUDA_ERROR_CONTAINED and CUDA_ERROR_TENSOR_MEMORY_LEAK, which a driver may give though the
+// header that we were built with predates them.
+constexpr int kErrorContained = 226;
+constexpr int kErrorTensorMemoryLeak = 721;
+
 FenceStatus status_from(CUresult result) {
-    switch (result) {
+    switch (static_cast<int>(result)) {
     case CUDA_SUCCESS:
         return FenceStatus::Complete;
     // After any of these, nothing runs in the context any more.
@@ -23,6 +30,8 @@ FenceStatus status_from(CUresult result) {
     case CUDA_ERROR_LAUNCH_FAILED:
     case CUDA_ERROR_EXTERNAL_DEVICE:
     case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case kErrorContained:
+    case kErrorTensorMemoryLeak:
     // A forked child gets this, and none of its parent's work is its own.
     case CUDA_ERROR_NOT_INITIALIZED:
         fail_driver(result, "the work before an event");
@@ -32,20 +41,34 @@ FenceStatus status_from(CUresult result) {
     }
 }
 
-FenceStatus ask(CUresult (*call)(CUevent), CUevent event) {
+CUresult ask(CUresult (*call)(CUevent), CUevent event) {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     CUresult result = driver().cuThreadExchangeStreamCaptureMode(&mode);
     if (result == CUDA_SUCCESS) {
         result = call(event);
         report_cleanup(UMF_CUDA_CALL(cuThreadExchangeStreamCaptureMode, &mode));
     }
-    return status_from(result);
+    return result;
 }
+
+struct ClientEvent {
+    FenceStatus query() const { return query_event(handle); }
+    FenceStatus wait() const { return status_from(ask(driver().cuEventSynchronize, handle)); }
+
+    umf_result_t check() const {
+        const CUresult answer = ask(driver().cuEventQuery, handle);
+        return answer == CUDA_ERROR_NOT_READY || status_from(answer) != FenceStatus::Pending
+                   ? kOk
+                   : fail_driver(answer, "cuEventQuery");
+    }
+
+    CUevent handle;
+};
 
 } // namespace
 
 FenceStatus query_event(CUevent event) {
-    return ask(driver().cuEventQuery, event);
+    return status_from(ask(driver().cuEventQuery, event));
 }
 
 Result<Event> Event::create() {
@@ -62,14 +85,10 @@ Event::~Event() {
     }
 }
 
-EventFence::~EventFence() {
-    if (done_ != nullptr) {
-        done_(data_);
-    }
-}
-
-FenceStatus EventFence::wait() {
-    return ask(driver().cuEventSynchronize, event_);
+umf_result_t free_after_event(Pool& pool, void* pointer, CUevent event, void (*done)(void*),
+                              void* data) {
+    UMF_TRY(load_extended_driver());
+    return free_behind(ClientEvent{event}, pool, pointer, done, data);
 }
 
 umf_result_t StreamFence::add(CUstream stream) {
@@ -90,8 +109,8 @@ umf_result_t StreamFence::add(CUstream stream) {
 
 FenceStatus StreamFence::advance(bool wait) {
     for (; !pending_.empty(); pending_.pop_back()) {
-        const FenceStatus status =
-            ask(wait ? driver().cuEventSynchronize : driver().cuEventQuery, pending_.back().get());
+        const FenceStatus status = status_from(
+            ask(wait ? driver().cuEventSynchronize : driver().cuEventQuery, pending_.back().get()));
         if (status == FenceStatus::Pending) {
             return status;
         }
