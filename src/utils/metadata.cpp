@@ -43,20 +43,35 @@ void* map(size_t size) {
     return os::map_private(size, 0, os::kReadWrite).value_or(nullptr);
 }
 
-void* carve(size_t rounded) {
-    const Lock lock(chunk_mutex);
-    size_t padding = rounded % kCacheLine == 0 ? -unused.base % kCacheLine : 0;
+// NULL if the present chunk has no room. The chunk's lock is held.
+void* carve_from_chunk(size_t rounded) {
+    const size_t padding = rounded % kCacheLine == 0 ? -unused.base % kCacheLine : 0;
     if (padding + rounded > unused.size) {
-        void* chunk = map(kChunkSize);
-        if (chunk == nullptr) {
-            return nullptr;
-        }
-        unused = {address_of(chunk), kChunkSize};
-        padding = 0;
+        return nullptr;
     }
     const uintptr_t block = unused.base + padding;
     unused = {block + rounded, unused.size - padding - rounded};
     return pointer_to(block);
+}
+
+// Reporting a failure may allocate the thread's state, so no lock is held across a system call.
+void* carve(size_t rounded) {
+    os::Mapping chunk;
+    const Lock lock(chunk_mutex);
+    if (void* block = carve_from_chunk(rounded)) {
+        return block;
+    }
+    {
+        const Unlock unlocked(chunk_mutex);
+        void* memory = map(kChunkSize);
+        chunk = os::Mapping(memory, memory != nullptr ? kChunkSize : 0);
+    }
+    void* block = carve_from_chunk(rounded);
+    if (block == nullptr && chunk.address() != nullptr) {
+        unused = {address_of(chunk.release()), kChunkSize};
+        block = carve_from_chunk(rounded);
+    }
+    return block;
 }
 
 } // namespace
@@ -67,14 +82,15 @@ void* allocate(size_t size) {
     }
     const size_t rounded = rounded_size(size);
     SizeClass& size_class = class_for(rounded);
-    const Lock lock(size_class.mutex);
-    FreeBlock* block = size_class.free;
-    if (block == nullptr) {
-        return carve(rounded);
+    {
+        const Lock lock(size_class.mutex);
+        if (FreeBlock* block = size_class.free) {
+            set_metadata_usable(block, rounded, true);
+            size_class.free = block->next;
+            return block;
+        }
     }
-    set_metadata_usable(block, rounded, true);
-    size_class.free = block->next;
-    return block;
+    return carve(rounded);
 }
 
 void release(void* memory, size_t size) {

@@ -6,6 +6,8 @@
 #include "support/system.hpp"
 #include "support/threads.hpp"
 
+#include <umf/experimental/memspace.h>
+
 #include <pthread.h>
 #include <unistd.h>
 
@@ -35,6 +37,25 @@ struct SharedHeap {
     Provider provider = make_shared_os_provider();
     Pool pool = make_scalable_pool(provider.get());
 };
+
+TEST(LifeCycle, AFirstCallWithNoAddressSpaceLeftFails) {
+    if (kSanitized) {
+        GTEST_SKIP() << "a sanitizer needs address space of its own";
+    }
+    if (ran_in_new_process({})) {
+        return;
+    }
+    rlimit usual{};
+    ASSERT_EQ(getrlimit(RLIMIT_AS, &usual), 0);
+    const rlimit none = {0, usual.rlim_max};
+    umf_memspace_handle_t memspace = nullptr;
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &none), 0);
+    const umf_result_t result = umfMemspaceNew(&memspace);
+    ASSERT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
+    EXPECT_EQ(result, kOom);
+    ASSERT_OK(umfMemspaceNew(&memspace));
+    EXPECT_OK(umfMemspaceDestroy(memspace));
+}
 
 TEST(LifeCycle, AThreadUsesAPoolInEveryRoundOfItsDestructors) {
     // ThreadSanitizer ends its own record of a thread in the last round.
