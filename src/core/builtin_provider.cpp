@@ -88,7 +88,11 @@ umf_result_t BuiltinProvider::Members::free(void* state, void* pointer, size_t s
     }
     auto freed = self(state).free(pointer, size);
     UMF_TRY(freed);
-    self(state).allocated_bytes_.fetch_sub(*freed);
+    // Adopted memory was never counted.
+    std::atomic<size_t>& allocated = self(state).allocated_bytes_;
+    size_t seen = allocated.load();
+    while (!allocated.compare_exchange_weak(seen, seen - std::min(seen, *freed))) {
+    }
     return kOk;
 }
 

@@ -5,6 +5,8 @@
 #include "support/posix.hpp"
 #include "support/system.hpp"
 
+#include <umf/experimental/ctl.h>
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -80,6 +82,16 @@ TEST(SharedMemory, DescriptorsCloseOnExecAndZeroIsAValidOne) {
             EXPECT_EQ(fcntl(descriptor, F_GETFD), FD_CLOEXEC) << link;
         }
     }
+}
+
+TEST(PrivateMemory, FreeingForeignPagesLeavesTheCountAtZero) {
+    const Provider provider = make_os_provider();
+    void* foreign = mmap(nullptr, kMiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ASSERT_OK(umfMemoryProviderFree(provider.get(), foreign, kMiB));
+    size_t allocated = 1;
+    ASSERT_OK(umfCtlGet("umf.provider.by_handle.{}.stats.allocated_memory", &allocated,
+                        sizeof allocated, provider.get()));
+    EXPECT_EQ(allocated, 0U);
 }
 
 TEST(SecretMemory, IsUsedOnRequestAndItsLimitGivesAnError) {

@@ -5,6 +5,7 @@
 #include "support/system.hpp"
 #include "sweep.hpp"
 
+#include <umf/experimental/ctl.h>
 #include <umf/pools/pool_jemalloc.h>
 
 #include <filesystem>
@@ -67,6 +68,15 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Combine(testing::Values("Proxy", "Disjoint", "Scalable", "Jemalloc"),
                      testing::Values("Private", "Anonymous", "Named", "Fixed", "File")),
     [](const auto& test) { return std::get<0>(test.param) + "_" + std::get<1>(test.param); });
+
+TEST(FailureSweepOfAPool, ThatADefaultReconfigures) {
+    if (ran_in_new_process({})) {
+        return;
+    }
+    size_t capacity = 2;
+    ASSERT_OK(umfCtlSet("umf.pool.default.disjoint.params.capacity", &capacity, sizeof capacity));
+    sweep([] { live_one_life(make_source("Private"), umfDisjointPoolOps()); });
+}
 
 TEST(FailureSweepOfAName, ThatADeadProcessLeftBehind) {
     sweep([] {
