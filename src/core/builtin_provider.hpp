@@ -97,16 +97,6 @@ private:
         return kOk;
     }
 
-    template <class Self>
-    static umf_result_t get_name(void* state, const char** out) {
-        if (out == nullptr) {
-            return fail_null();
-        }
-        *out = state != nullptr ? static_cast<BuiltinProvider*>(state)->name()
-                                : Self::Parameters::kDefaultName;
-        return kOk;
-    }
-
     Name name_;
     std::string_view default_name_;
     std::atomic<size_t> allocated_bytes_{0};
@@ -149,7 +139,7 @@ constexpr umf_memory_provider_ops_t BuiltinProvider::ops(bool with_properties) {
             .get_last_native_error = Members::last_native_error,
             .get_recommended_page_size = Members::recommended_page_size,
             .get_min_page_size = Members::min_page_size,
-            .get_name = get_name<Self>,
+            .get_name = get_builtin_name<BuiltinProvider, typename Self::Parameters>,
             .ext_purge_lazy = Members::purge_lazy,
             .ext_purge_force = Members::purge_force,
             .ext_allocation_merge = Members::merge,

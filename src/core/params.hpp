@@ -28,4 +28,14 @@ private:
     static inline char kind_tag = 0;
 };
 
+// The get_name of a built-in's ops table. With no state it gives the default name.
+template <class State, class Parameters>
+umf_result_t get_builtin_name(void* state, const char** out) {
+    if (out == nullptr) {
+        return fail_null();
+    }
+    *out = state != nullptr ? static_cast<State*>(state)->name() : Parameters::kDefaultName;
+    return kOk;
+}
+
 } // namespace umf

@@ -121,16 +121,6 @@ private:
         return kOk;
     }
 
-    template <class Self>
-    static umf_result_t get_name(void* state, const char** out) {
-        if (out == nullptr) {
-            return fail_null();
-        }
-        *out = state != nullptr ? static_cast<BuiltinPool*>(state)->name()
-                                : Self::Parameters::kDefaultName;
-        return kOk;
-    }
-
     heap::Slab* slab_at(const void* pointer) const;
     Result<heap::Block> access(heap::Slab* slab, const void* pointer, heap::Access access);
     void enlist();
@@ -183,7 +173,7 @@ constexpr umf_memory_pool_ops_t BuiltinPool::ops() {
             .malloc_usable_size = Members::usable_size,
             .free = Members::free,
             .get_last_allocation_error = Members::last_allocation_error,
-            .get_name = get_name<Self>,
+            .get_name = get_builtin_name<BuiltinPool, typename Self::Parameters>,
             .ext_ctl = Members::control,
             .ext_trim_memory = Members::trim};
 }
