@@ -31,6 +31,12 @@ if(UMF_SANITIZER)
 endif()
 
 if(UMF_COVERAGE)
-    add_compile_options(--coverage -fprofile-update=atomic)
-    add_link_options(--coverage)
+    # Only src is counted, and unoptimised, so that each line keeps a count of its own. Counting
+    # in the tests and in system headers would only slow the run.
+    set(counted $<IN_LIST:$<TARGET_PROPERTY:NAME>,umf_objects$<SEMICOLON>umf_proxy>)
+    foreach(option -O0 --coverage -fprofile-update=atomic -fprofile-exclude-files=^/usr/)
+        add_compile_options($<${counted}:${option}>)
+    endforeach()
+    # Forked children of the tests refer to this function weakly, which alone would not link it.
+    add_link_options(--coverage LINKER:--undefined=__gcov_dump)
 endif()

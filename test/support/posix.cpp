@@ -12,6 +12,10 @@
 #include <csignal>
 #include <filesystem>
 
+// Present only in a coverage build.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak]] void __gcov_dump();
+
 namespace umf::test {
 
 std::unique_ptr<Process> start_forked(const std::function<void(Channel& parent)>& body) {
@@ -32,6 +36,10 @@ std::unique_ptr<Process> start_forked(const std::function<void(Channel& parent)>
         Channel parent(down[0], up[1]);
         body(parent);
         std::fflush(stdout);
+        // _exit writes no line counts. This writes the static library's; the shared one hides its.
+        if (__gcov_dump != nullptr) {
+            __gcov_dump();
+        }
         _exit(testing::Test::HasFailure() ? 1 : 0);
     }
     close(down[0]);

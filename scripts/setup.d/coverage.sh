@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# gcovr, which reads the line counts.
+debian_packages gcovr
