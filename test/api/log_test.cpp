@@ -101,6 +101,23 @@ TEST(Log, AppendsToAFile) {
     expect_lines_like({lines.begin() + 1, lines.end()}, R"(\[ERROR UMF\] .+)");
 }
 
+TEST(Log, ADisjointPoolAtTraceLevel3WritesALineForEachCall) {
+    if (ran_in_new_process({.environment = {{"UMF_LOG", "output:stdout;level:debug"}}})) {
+        return;
+    }
+    const Provider provider = make_os_provider();
+    for (const int trace : {2, 3}) {
+        const Pool pool = make_disjoint_pool(provider.get(), {.trace = trace});
+        testing::internal::CaptureStdout();
+        // The later rounds could be served from the thread's cache.
+        for (int round = 0; round < 3; ++round) {
+            umfPoolFree(pool.get(), umfPoolMalloc(pool.get(), 100));
+        }
+        const Lines lines = lines_of(std::istringstream(testing::internal::GetCapturedStdout()));
+        EXPECT_EQ(lines.size(), trace == 3 ? 6U : 0U) << testing::PrintToString(lines);
+    }
+}
+
 TEST(Log, WithoutAUsableOutputSaysSoOnceAndStaysOff) {
     if (ran_in_new_process()) {
         return;
