@@ -1,1 +1,2 @@
-umf_add_test(component_test INTERNAL SOURCES range_allocator_test.cpp range_map_test.cpp)
+umf_add_test(component_test INTERNAL SOURCES
+    device_claims_posix_test.cpp long_text_test.cpp range_allocator_test.cpp range_map_test.cpp)
