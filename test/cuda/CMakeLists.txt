@@ -5,7 +5,7 @@ if(NOT UMF_CUDA_INCLUDE_DIR)
 endif()
 
 umf_add_test(cuda_test
-    SOURCES cuda_rig.cpp provider_test.cpp stream_pool_test.cpp suites_test.cpp
+    SOURCES adoption_test.cpp cuda_rig.cpp provider_test.cpp stream_pool_test.cpp suites_test.cpp
         virtual_memory_test.cpp ../gpu/gpu_adoption_test.cpp ../gpu/gpu_failure_test.cpp
     LIBRARIES umf_gpu_suite umf_pool_suite umf_ipc_suite umf_test_support umf_cuda_driver
     ARGS --gtest_filter=-*IpcSuite* ${UMF_CUDA_TEST_OPTIONS})
