@@ -2,6 +2,7 @@
 
 #include "utils/log.hpp"
 #include "utils/os/heap_object.hpp"
+#include "utils/os/memory_checker.hpp"
 #include "utils/os/system.hpp"
 
 #include <cstdlib>
@@ -154,6 +155,8 @@ Result<os::Handle> HeapBacking::copy_object() {
             UMF_TRY(os::reserve_storage(*copy, offsets));
         }
         if (span.generation != generation_) {
+            // The copy reads free blocks too, which a checker would report as the client's bug.
+            os::allow_access(span.range);
             UMF_TRY(os::copy_to_object(span.range, *copy, offsets.base));
         }
     }
@@ -173,6 +176,7 @@ void HeapBacking::copy_for_child() {
             return;
         }
         span.private_copy = os::Mapping(*pages, span.range.size);
+        os::allow_access(span.range);
         std::memcpy(*pages, span.range.pointer(), span.range.size);
     }
 }
