@@ -2,6 +2,7 @@
 
 #include "utils/os/system.hpp"
 
+#include <cerrno>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -22,16 +23,18 @@ namespace umf::os {
 namespace {
 
 // The kernel tries, so that a device's address gives an error and not a signal.
-bool host_can_read(Range range) {
+bool host_can_read(Range range, bool if_unknown) {
     const KeepLastError kept;
     char bytes[2];
     iovec into{bytes, sizeof bytes};
     iovec ends[] = {{range.pointer(), 1}, {pointer_to(range.last()), 1}};
-    return syscall(SYS_process_vm_readv, getpid(), &into, 1UL, ends, 2UL, 0UL) == sizeof bytes;
+    const long count = syscall(SYS_process_vm_readv, getpid(), &into, 1UL, ends, 2UL, 0UL);
+    return count < 0 && errno == ENOMEM ? if_unknown : count == sizeof bytes;
 }
 
 void set_access(Range range, bool allowed) {
-    if (!under_memory_checker() || range.size == 0 || !host_can_read(range)) {
+    // In doubt, a missed report is better than a false one.
+    if (!under_memory_checker() || range.size == 0 || !host_can_read(range, allowed)) {
         return;
     }
     if (__asan_poison_memory_region != nullptr) {
