@@ -70,6 +70,15 @@ function(umf_add_run name)
     umf_register_test(${name} ${command})
 endfunction()
 
+# umf_add_skip(<name> <reason>)
+# Takes the place of tests that this build can't have, so that a run shows them as skipped.
+function(umf_add_skip name reason)
+    umf_add_run(${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+    if(UMF_BUILD_TESTS)
+        set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped: ")
+    endif()
+endfunction()
+
 # umf_add_pair(<name> PRODUCER <target> <argument>... CONSUMER <target> <argument>...
 #              [EXPECT_KILL producer|consumer])
 # A test that runs two programs through scripts/run-pair. It has the label `pair`.

@@ -1,5 +1,8 @@
 # Clients' own bugs stay visible with the ordinary, uninstrumented library.
-if(CMAKE_CROSSCOMPILING OR WIN32 OR UMF_SANITIZER OR NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
+if(UMF_SANITIZER)
+    umf_add_skip(checker_tests "these and valgrind need a library that is built without a sanitizer")
+    return()
+elseif(CMAKE_CROSSCOMPILING OR WIN32 OR NOT CMAKE_C_COMPILER_ID STREQUAL "GNU")
     return()
 endif()
 set(check ${CMAKE_CURRENT_SOURCE_DIR}/check.sh)

@@ -1,5 +1,8 @@
-# Sanitizers intercept the same calls.
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR UMF_SANITIZER OR CMAKE_CROSSCOMPILING)
+if(UMF_SANITIZER STREQUAL "thread")
+    umf_add_skip(failure_test "ThreadSanitizer allows no new thread in a threaded process's child")
+    return()
+endif()
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CROSSCOMPILING)
     return()
 endif()
 umf_add_test(failure_test INTERNAL LIBRARIES umf_test_support TIMEOUT 300

@@ -1,7 +1,9 @@
 umf_add_test(heap_provider_test SOURCES heap_provider_posix_test.cpp LIBRARIES umf_test_support)
 
-# A sanitizer has a malloc of its own, which must come first.
-if(NOT TARGET umf_proxy OR UMF_SANITIZER)
+if(NOT TARGET umf_proxy)
+    return()
+elseif(UMF_SANITIZER)
+    umf_add_skip(proxy_tests "a sanitizer has a malloc of its own, which must come first")
     return()
 endif()
 
