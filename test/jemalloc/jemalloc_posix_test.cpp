@@ -23,6 +23,9 @@ TEST_F(JemallocPool, ServesAThreadThatJemallocHasSeenExit) {
 }
 
 TEST_F(JemallocPool, AChildForkedAmongBusyThreadsCanUseAndReplaceThePool) {
+    if (kThreadSanitized) {
+        GTEST_SKIP() << "ThreadSanitizer follows 64 locks at most, and jemalloc's fork takes more";
+    }
     Pool pool = over(os_);
     const BusyThreads busy(2, [handle = pool.get()](size_t index) {
         umfPoolFree(handle, umfPoolMalloc(handle, (index + 1) * kMiB));

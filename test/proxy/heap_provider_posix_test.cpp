@@ -3,6 +3,7 @@
 #include "support/handle.hpp"
 #include "support/pattern.hpp"
 #include "support/posix.hpp"
+#include "support/system.hpp"
 
 #include <umf/ext/proxy.h>
 
@@ -20,6 +21,9 @@ constexpr size_t kSize = 300 * kKiB;
 class HeapProvider : public testing::TestWithParam<bool> {
 protected:
     void SetUp() override {
+        if (kThreadSanitized) {
+            GTEST_SKIP() << "ThreadSanitizer allows no new thread in a threaded process's child";
+        }
         const OsParams params = make_os_params({.visibility = UMF_MEM_MAP_SHARED});
         ASSERT_OK(umfxOsMemoryProviderParamsSetCopyOnFork(params.get(), true));
         if (GetParam()) {
