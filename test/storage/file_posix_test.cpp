@@ -259,5 +259,14 @@ TEST_F(OnDaxFileSystem, BeingFullIsAnErrorAtAllocation) {
     expect_full_storage_is_an_error(fsdax_folder(), 8 * kMiB);
 }
 
+TEST(FileCutShort, DoesNotGrowAgainOverItsLiveBlocks) {
+    const TemporaryFile file;
+    const Provider provider = make_file_provider(file.path());
+    ASSERT_NE(allocate(provider, 4 * kMiB), nullptr);
+    fs::resize_file(file.path(), kMiB);
+    EXPECT_EQ(try_allocate(provider, 8 * kMiB), kUnknown);
+    EXPECT_EQ(file.length(), kMiB);
+}
+
 } // namespace
 } // namespace umf::test
