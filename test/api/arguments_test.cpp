@@ -144,5 +144,16 @@ TEST(BadArguments, EveryBuiltinPoolFreesNullAndNeedsItsOutputs) {
     }
 }
 
+TEST(BadArguments, ReallocOfAnAddressInsideABlockLeavesItLive) {
+    const Provider provider = make_os_provider();
+    const Pool pool = make_scalable_pool(provider.get());
+    for (const size_t size : {size_t{100}, kMiB}) {
+        void* block = umfPoolMalloc(pool.get(), size);
+        EXPECT_EQ(umfPoolRealloc(pool.get(), offset_by(block, 16), 2 * size), nullptr);
+        EXPECT_EQ(umfPoolGetLastAllocationError(pool.get()), kArg);
+        EXPECT_OK(umfPoolFree(pool.get(), block));
+    }
+}
+
 } // namespace
 } // namespace umf::test

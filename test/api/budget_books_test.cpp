@@ -3,6 +3,7 @@
 #include "support/process.hpp"
 #include "support/recording_provider.hpp"
 
+#include <umf.h>
 #include <umf/experimental/ctl.h>
 #include <umf/ext/budget.h>
 
@@ -135,6 +136,24 @@ TEST_F(BudgetBooks, ReallocInAClientsPoolMakesRoom) {
     EXPECT_EQ(count(), 1U);
     EXPECT_EQ(umfPoolRealloc(pool.get(), larger, 0), nullptr);
     EXPECT_EQ(count(), 0U);
+}
+
+TEST_F(BudgetBooks, TheLeakReportReadsThem) {
+    if (ran_in_new_process({.environment = {{"UMF_REPORT_LEAKS", "1"}}})) {
+        return;
+    }
+    const Provider provider = make_os_provider();
+    void* earlier = allocate(provider, 1000);
+    cap(provider);
+    void* later = allocate(provider, 5000);
+    testing::internal::CaptureStderr();
+    const umf_result_t ended = umfTearDown();
+    const std::string report = testing::internal::GetCapturedStderr();
+    EXPECT_OK(ended);
+    EXPECT_NE(report.find("provider \"OS\": 6000 bytes"), std::string::npos) << report;
+    EXPECT_OK(umfInit());
+    EXPECT_OK(umfMemoryProviderFree(provider.get(), earlier, 1000));
+    EXPECT_OK(umfMemoryProviderFree(provider.get(), later, 5000));
 }
 
 TEST(NamedBudgets, HaveRoomFor1024Names) {

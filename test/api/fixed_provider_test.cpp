@@ -112,5 +112,19 @@ TEST_F(FixedProvider, AForcedPurgeZeroes) {
                         "force purging failed");
 }
 
+TEST(FixedProviderIpc, IsUnsupportedInEveryCall) {
+    const Provider provider = make_fixed_provider(kMiB);
+    void* block = allocate(provider, kKiB);
+    std::array<char, 64> blob{};
+    size_t size = 0;
+    void* opened = nullptr;
+    EXPECT_EQ(umfMemoryProviderGetIPCHandleSize(provider.get(), &size), kUnsupported);
+    EXPECT_EQ(umfMemoryProviderGetIPCHandle(provider.get(), block, kKiB, blob.data()),
+              kUnsupported);
+    EXPECT_EQ(umfMemoryProviderPutIPCHandle(provider.get(), blob.data()), kUnsupported);
+    EXPECT_EQ(umfMemoryProviderOpenIPCHandle(provider.get(), blob.data(), &opened), kUnsupported);
+    EXPECT_EQ(umfMemoryProviderCloseIPCHandle(provider.get(), block, kKiB), kUnsupported);
+}
+
 } // namespace
 } // namespace umf::test

@@ -1,6 +1,7 @@
 // The built-in pools over providers that answer in unusual ways.
 #include "support/handle.hpp"
 #include "support/minimal_provider.hpp"
+#include "support/process.hpp"
 #include "support/recording_provider.hpp"
 #include "support/storage.hpp"
 
@@ -105,6 +106,41 @@ TEST(OddProvider, NeverSeesABlobOfAnotherKind) {
     const Pool consumer = make_disjoint_pool(provider.get());
     EXPECT_EQ(try_open(consumer, export_handle(umfPoolMalloc(owner.get(), 100))), kArg);
     EXPECT_EQ(record.count(Op::kIpcOpen), 0U);
+}
+
+TEST(OddProvider, ABlobOfAFewBytesArrivesWholeOrNotAtAll) {
+    if (ran_in_new_process({.private_namespaces = true})) {
+        return;
+    }
+    static constexpr std::string_view kBlob = "abcde";
+    static std::array<char, kKiB> mapping;
+    umf_memory_provider_ops_t ops = RecordingProvider::ops();
+    ops.ext_get_ipc_handle_size = [](void*, size_t* size) {
+        *size = kBlob.size();
+        return kOk;
+    };
+    ops.ext_get_ipc_handle = [](void*, const void*, size_t, void* blob) {
+        kBlob.copy(static_cast<char*>(blob), kBlob.size());
+        return kOk;
+    };
+    ops.ext_open_ipc_handle = [](void*, void* blob, void** out) {
+        EXPECT_EQ(std::string_view(static_cast<char*>(blob), kBlob.size()), kBlob);
+        *out = mapping.data();
+        return kOk;
+    };
+    ops.ext_put_ipc_handle = [](void*, void*) { return kOk; };
+    ops.ext_close_ipc_handle = [](void*, void*, size_t) { return kOk; };
+    RecordingProvider record;
+    const Provider provider = record.create(ops);
+    const Pool pool = make_pool(umfProxyPoolOps(), provider.get());
+    const HandleBytes handle = export_handle(umfPoolMalloc(pool.get(), mapping.size()));
+    for (size_t index = 0; index < handle.size(); ++index) {
+        HandleBytes damaged = handle;
+        damaged[index] ^= 1;
+        EXPECT_EQ(try_open(pool, damaged), kArg) << "byte " << index;
+    }
+    EXPECT_EQ(must_open(pool, handle), mapping.data());
+    EXPECT_OK(umfCloseIPCHandle(mapping.data()));
 }
 
 } // namespace
