@@ -43,20 +43,28 @@ private:
     std::jthread thread_;
 };
 
-/// Threads that repeat `step(index)` for as long as this object lives.
+/// Threads that repeat `step(index)` for as long as this object lives. Each has done one step
+/// when the constructor returns: a thread's start uses the C library's heap, and a fork at that
+/// moment leaves the child with a sanitizer's heap locked.
 class BusyThreads {
 public:
     BusyThreads(size_t count, const std::function<void(size_t)>& step) {
         for (size_t index = 0; index < count; ++index) {
-            threads_.emplace_back([step, index](const std::stop_token& token) {
+            threads_.emplace_back([this, step, index](const std::stop_token& token) {
+                step(index);
+                ++started_;
                 while (!token.stop_requested()) {
                     step(index);
                 }
             });
         }
+        while (started_ != count) {
+            std::this_thread::yield();
+        }
     }
 
 private:
+    std::atomic<size_t> started_ = 0;
     std::vector<std::jthread> threads_;
 };
 
