@@ -2,6 +2,7 @@
 
 #include "core/builtin_provider.hpp"
 #include "core/parking.hpp"
+#include "utils/os/memory_checker.hpp"
 #include "utils/peak.hpp"
 
 namespace umf {
@@ -218,6 +219,8 @@ umf_result_t Tracker::free(void* pointer, size_t size) {
 umf_result_t Tracker::free_all() {
     umf_result_t result = kOk;
     for (Region& region : live_) {
+        // After a fork, this may be a slab that another thread was making or returning.
+        os::allow_access(region.range);
         keep_first_failure(result, give_back(region, region.properties.size));
         recycle(region);
     }
