@@ -45,7 +45,7 @@ cat <<END
 
 Line by line: $report/index.html and $report/missed.txt
 Not counted: what this build doesn't compile, which is src/utils/windows, the stand-ins for absent
-libraries, assertions, and inline functions that nothing calls.
+libraries, assertions, and inline functions that nothing calls. A lone brace counts only if it ran.
 Counted as missed: what runs only in scripts/test guest (devdax, several NUMA nodes, huge pages),
 or only in a process that is killed or ends by _exit, since that writes no counts.
 END
