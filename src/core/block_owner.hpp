@@ -41,7 +41,7 @@ public:
     virtual void for_each_live_block(FunctionRef<void(Range)> visit) = 0;
 
     // The heap whose thread caches may serve malloc and free with no further ado, if any.
-    virtual heap::SlabHeap* front() { return nullptr; }
+    virtual heap::SlabHeap* front() = 0;
 
 protected:
     ~BlockOwner() = default;
