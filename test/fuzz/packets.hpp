@@ -23,10 +23,12 @@ inline void send_packet(int connection, std::span<const uint8_t> bytes, size_t d
     sendmsg(connection, &message, MSG_NOSIGNAL);
 }
 
-/// A leak of descriptors soon fills the low numbers.
-inline void require_no_descriptor_leak() {
-    const os::Handle lowest_free(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
-    REQUIRE(lowest_free && os::descriptor(lowest_free) < 100);
+inline size_t count_low_descriptors() {
+    size_t count = 0;
+    for (int number = 0; number < 128; ++number) {
+        count += fcntl(number, F_GETFD) != -1 ? 1 : 0;
+    }
+    return count;
 }
 
 } // namespace umf::fuzz

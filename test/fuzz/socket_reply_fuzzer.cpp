@@ -21,6 +21,7 @@ os::Handle listen_as_exporter() {
 
 void receive(size_t descriptors, std::span<const uint8_t> reply) {
     static const os::Handle listener = listen_as_exporter();
+    const size_t open_before = count_low_descriptors();
     const auto answer = [&](std::span<const uint8_t> bytes) {
         const os::Handle peer(os::retry_interrupted(
             [&] { return accept(os::descriptor(listener), nullptr, nullptr); }));
@@ -41,7 +42,7 @@ void receive(size_t descriptors, std::span<const uint8_t> reply) {
     exporter.join();
     const bool is_granted = !reply.empty() && reply[0] == static_cast<uint8_t>(os::Reply::Granted);
     REQUIRE(has_descriptor == (is_granted && descriptors != 0));
-    require_no_descriptor_leak();
+    REQUIRE(count_low_descriptors() == open_before);
 }
 
 } // namespace

@@ -16,16 +16,18 @@ umf_result_t fail_other_user() {
 // An empty handle means that the exporter was too busy, and is worth asking again.
 Result<Handle> receive_reply(const Handle& connection) {
     ReplyPacket packet;
-    if (recvmsg(descriptor(connection), &packet.message, MSG_CMSG_CLOEXEC) <= 0) {
-        return Handle();
-    }
+    const ssize_t length = recvmsg(descriptor(connection), &packet.message, MSG_CMSG_CLOEXEC);
     const cmsghdr* header = CMSG_FIRSTHDR(&packet.message);
     int received = -1;
     if (header != nullptr && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS &&
         header->cmsg_len == CMSG_LEN(sizeof received)) {
         std::memcpy(&received, CMSG_DATA(header), sizeof received);
     }
+    // Even an empty packet may bring one.
     Handle handle(received);
+    if (length <= 0) {
+        return Handle();
+    }
     if (packet.reply == Reply::OtherUser) {
         return fail_other_user();
     }
