@@ -10,7 +10,8 @@ endif()
 add_library(proxy_early_library SHARED early_library.c)
 umf_add_test(proxy_test NO_RUN SOURCES proxy_test.cpp
     LIBRARIES umf_test_support umf::umf_proxy proxy_early_library)
-target_compile_options(proxy_test PRIVATE -fno-builtin)
+set_source_files_properties(proxy_test.cpp PROPERTIES
+    COMPILE_OPTIONS -fno-builtin SKIP_PRECOMPILE_HEADERS ON)
 umf_add_run(proxy_private COMMAND proxy_test)
 umf_add_run(proxy_threshold COMMAND proxy_test ENVIRONMENT UMF_PROXY=size.threshold=64)
 foreach(mode fd shm)
