@@ -68,6 +68,8 @@ public:
     Tracker& tracker() { return tracker_; }
 
     std::atomic<void*> tag{nullptr};
+    // What the provider gave as the size of its IPC data at the first open; SIZE_MAX before.
+    std::atomic<size_t> known_blob_size{SIZE_MAX};
 
 private:
     class DeferredFree;

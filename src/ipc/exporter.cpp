@@ -3,6 +3,7 @@
 #include "core/builtin_provider.hpp"
 #include "ipc/export_table.hpp"
 #include "ipc/handle_format.hpp"
+#include "utils/thread_state.hpp"
 
 namespace umf::ipc {
 namespace {
@@ -244,10 +245,17 @@ public:
 // A handle's allocation starts with its size, since the client can change the handle's own bytes.
 constexpr size_t kHandlePrefix = 16;
 
+void* allocate_handle(size_t size) {
+    if (Range& spare = peek_thread().spare_handle; spare.size == size) [[likely]] {
+        return std::exchange(spare, {}).pointer();
+    }
+    return metadata::allocate(size);
+}
+
 Result<NewHandle> write_handle(const ExportedBlock& block, uintptr_t address) {
     const Window& window = *block.window;
     const size_t size = block.header.length;
-    auto* memory = static_cast<char*>(metadata::allocate(kHandlePrefix + size));
+    auto* memory = static_cast<char*>(allocate_handle(kHandlePrefix + size));
     if (memory == nullptr) {
         return kOutOfMemory;
     }
@@ -374,7 +382,11 @@ void delete_handle(void* bytes) {
     char* memory = static_cast<char*>(bytes) - kHandlePrefix;
     size_t size = 0;
     std::memcpy(&size, memory, sizeof size);
-    metadata::release(memory, kHandlePrefix + size);
+    Range unwanted{address_of(memory), kHandlePrefix + size};
+    if (ThreadState* thread = this_thread(); thread && unwanted.size <= metadata::kLargestPooled) {
+        std::swap(unwanted, thread->spare_handle);
+    }
+    metadata::release(unwanted.pointer(), unwanted.size);
 }
 
 Result<Owned<Fence>> retire_block(const BlockOwner& owner, uintptr_t address) {

@@ -352,19 +352,30 @@ private:
 constinit Immortal<Importer> importer;
 constinit ForkHandler fork_handler{.in_child = [] { importer->after_fork_in_child(); }};
 
-} // namespace
-
-Result<Range> open_block(Opener opener, const void* handle, size_t available) {
-    size_t blob_size = 0;
-    if (opener.pool != nullptr) {
-        UMF_TRY(opener.pool->provider().ipc_blob_size(&blob_size));
+// A provider with no IPC refuses before the handle is read.
+UMF_INLINE umf_result_t parse_for(Pool* pool, ParsedHandle& parsed, const void* handle,
+                                  size_t available) {
+    if (pool == nullptr) {
+        return parsed.parse(handle, available);
     }
-    ParsedHandle parsed;
+    size_t blob_size = pool->known_blob_size.load(std::memory_order_relaxed);
+    if (blob_size == SIZE_MAX) [[unlikely]] {
+        UMF_TRY(pool->provider().ipc_blob_size(&blob_size));
+        pool->known_blob_size.store(blob_size, std::memory_order_relaxed);
+    }
     UMF_TRY(parsed.parse(handle, available));
-    if (opener.pool != nullptr && parsed.header.blob_size() != blob_size) {
+    if (parsed.header.blob_size() != blob_size) [[unlikely]] {
         return fail(kInvalidArgument, "the handle is for another kind of provider; open it with "
                                       "the kind that exported it");
     }
+    return kOk;
+}
+
+} // namespace
+
+Result<Range> open_block(Opener opener, const void* handle, size_t available) {
+    ParsedHandle parsed;
+    UMF_TRY(parse_for(opener.pool, parsed, handle, available));
     on_fork(fork_handler);
     const Lock lock(importer->mutex);
     return importer->open(opener, parsed);

@@ -21,6 +21,7 @@ void on_thread_exit(ThreadState* state) {
     if (state->release_caches != nullptr) {
         state->release_caches(*state);
     }
+    metadata::release(state->spare_handle.pointer(), state->spare_handle.size);
     delete state;
     fork_gate::give_up_own_lane();
 }

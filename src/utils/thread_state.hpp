@@ -3,6 +3,7 @@
 
 #include "utils/metadata.hpp"
 #include "utils/os/thread.hpp"
+#include "utils/range.hpp"
 #include "utils/text.hpp"
 
 #include <atomic>
@@ -42,6 +43,9 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
         uint64_t budget;
         size_t missing;
     } over_budget = {};
+    // Bookkeeping memory of an IPC handle that was put back, kept for the next one.
+    Range spare_handle;
+
     unsigned failure_count = 0;
     umf_memory_provider_t* last_failed_provider = nullptr;
     umf_result_t allocation_errors[static_cast<size_t>(PoolKind::Count)] = {};
