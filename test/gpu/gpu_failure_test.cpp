@@ -69,7 +69,12 @@ protected:
             ASSERT_EQ(live_one_life(), 0);
         }
         EXPECT_GT(nth, 4U);
-        EXPECT_TRUE(stayed_flat(resources, resources_in_use(), {0, 16, 4 * kMiB}));
+        Resources after = resources_in_use();
+        if (kThreadSanitized) {
+            // It adds mappings of its own with each life; the other builds count ours.
+            after.mappings = resources.mappings;
+        }
+        EXPECT_TRUE(stayed_flat(resources, after, {0, 16, 4 * kMiB}));
     }
 
     bool failed_one_of(std::initializer_list<const char*> parts_of_names) {
