@@ -5,6 +5,8 @@
 
 #include <sys/syscall.h>
 
+#include <latch>
+
 namespace umf::test {
 namespace {
 
@@ -83,15 +85,15 @@ TEST_F(ForkGate, EndedThreadsGiveTheirLanesBack) {
 TEST_F(ForkGate, LetsThroughTheHolderOfALockThatIsAwaitedBehindIt) {
     std::mutex clients;
     std::atomic<int> step = 0;
-    const std::jthread holder([&] {
+    const auto hold_and_knock = [&] {
         const std::lock_guard lock(clients);
         step = 1;
         while (!fork_gate::closed) {
             std::this_thread::yield();
         }
         const NoFork no_fork;
-    });
-    const std::jthread waiter([&] {
+    };
+    const auto wait_behind_the_gate = [&] {
         while (step != 1) {
             std::this_thread::yield();
         }
@@ -99,11 +101,20 @@ TEST_F(ForkGate, LetsThroughTheHolderOfALockThatIsAwaitedBehindIt) {
         step = 2;
         const std::lock_guard lock(clients);
         step = 3;
-    });
+    };
+    // Both outlast the fork, or ThreadSanitizer would find them unjoined in the child.
+    std::latch forked(1);
+    const auto then_stay = [&](const std::function<void()>& work) {
+        work();
+        forked.wait();
+    };
+    const std::jthread holder(then_stay, hold_and_knock);
+    const std::jthread waiter(then_stay, wait_behind_the_gate);
     while (step != 2) {
         std::this_thread::yield();
     }
     EXPECT_TRUE(passes_in_forked_child([&] { EXPECT_EQ(step, 3); }));
+    forked.count_down();
 }
 
 } // namespace
