@@ -9,6 +9,7 @@ left_out=(
     '*.AChildOfThreadsThatExportAndOpen*' # it aborts when such a child starts a thread
     '*.AChildOfBusyThreads*'              # it takes minutes to fork while threads map memory
     '*_DeviceLike'                        # it takes seconds for each reservation of 64 GiB
+    'SharedBuffer.*'                      # it accepts MADV_FREE on shared pages, as no kernel does
     '*/Footprint.*' '*/Bookkeeping.*' '*.ShortThreadsLeaveNothingBehind*' # its own memory counts
 )
 GTEST_FILTER=-$(IFS=: && echo "${left_out[*]}")
