@@ -107,9 +107,17 @@ void Pool::attach(BlockOwner& blocks, bool unmodified) {
     front_ = unmodified ? blocks.front() : nullptr;
 }
 
+void Pool::publish() {
+    provider().real().listed_pools.fetch_add(1);
+    live_pools().add(*this);
+}
+
 umf_result_t Pool::destroy() {
     const Owned<Pool> self(this);
-    live_pools().remove(*this);
+    // The provider of a hidden pool may be gone.
+    if (live_pools().remove(*this)) {
+        provider().real().listed_pools.fetch_sub(1);
+    }
     deferred_.finish(this);
     umf_result_t result = kOk;
     {

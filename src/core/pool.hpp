@@ -15,7 +15,7 @@ public:
                                 const void* params, umf_pool_create_flags_t flags, bool builtin);
 
     // Lets others find the pool, which must be whole by now.
-    void publish() { live_pools().add(*this); }
+    void publish();
 
     // Deletes the object, whatever the result. Its imports must be closed already.
     umf_result_t destroy();

@@ -111,8 +111,10 @@ umf_result_t Provider::destroy() {
     const Owned<Provider> self(this);
     live_providers().remove(*this);
     // A client may abandon a pool, which the monitor, budgets and the leak report would visit.
-    live_pools().hide_if(
-        [&](Listed& pool) { return &static_cast<Pool&>(pool).provider().real() == this; });
+    if (listed_pools.load() != 0) {
+        live_pools().hide_if(
+            [&](Listed& pool) { return &static_cast<Pool&>(pool).provider().real() == this; });
+    }
     parking::finish(*this);
     const unsigned failures = failure_count();
     const umf_result_t result = ops_.finalize(state_);

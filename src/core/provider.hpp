@@ -69,6 +69,9 @@ public:
     // NULL for a client's provider, even one that wraps ours.
     BuiltinProvider* builtin() const;
 
+    // Never less than the number of visible pools over it; unused in a stand-in.
+    std::atomic<size_t> listed_pools{0};
+
 private:
     template <class... Parameters, class... Arguments>
     umf_result_t call(const char* what, umf_result_t (*member)(void*, Parameters...),

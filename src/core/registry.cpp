@@ -42,10 +42,12 @@ void Roll::hide(Listed& item, uint32_t own_visits) {
     }
 }
 
-void Roll::remove(Listed& item) {
+bool Roll::remove(Listed& item) {
     const Lock lock(mutex_);
+    const bool was_shown = !item.hidden_;
     hide(item, 0);
     items_.remove(item);
+    return was_shown;
 }
 
 void Roll::hide_if(FunctionRef<bool(Listed&)> chosen) {

@@ -41,8 +41,8 @@ class Roll : Pinned {
 public:
     void add(Listed& item);
 
-    // Waits until nobody is visiting the item.
-    void remove(Listed& item);
+    // Waits until nobody is visiting the item. False if it had been hidden.
+    bool remove(Listed& item);
 
     // No lock is held during a visit, and the item outlasts it.
     void for_each(FunctionRef<void(Listed&)> visit);
