@@ -93,6 +93,13 @@ void Peer::finish() {
     remove_leftovers(name_prefix_);
 }
 
+void expect_usable_and_close(Party& consumer, Block& block) {
+    EXPECT_TRUE(consumer.holds(block));
+    consumer.refill(block, 5);
+    EXPECT_TRUE(consumer.holds(block));
+    consumer.close(block);
+}
+
 void serve_if_peer(const Pairing& pairing) {
     if (role() == "peer") {
         Servant(pairing).serve(*Channel::from_standard_streams());

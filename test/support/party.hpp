@@ -75,6 +75,23 @@ private:
     std::unique_ptr<Process> process_;
 };
 
+/// Ends an exporter that is a Peer or the like, in each way that `kEndings` names.
+inline constexpr std::array<std::string_view, 3> kEndings = {"destroy", "finish", "kill"};
+template <class Exporter>
+void end_exporter(Exporter& exporter, std::string_view ending) {
+    if (ending == "destroy") {
+        exporter.destroy_pool_and_provider();
+        // The new provider takes the old one's name and descriptor number or handle value.
+        exporter.share(64, 4);
+        exporter.churn(3 * kMiB);
+    } else {
+        ending == "kill" ? exporter.kill() : exporter.finish();
+    }
+}
+
+/// Checks that an open block holds its pattern and takes a new one, and closes it.
+void expect_usable_and_close(Party& consumer, Block& block);
+
 /// In a peer, serves the test and exits. Elsewhere, does nothing.
 void serve_if_peer(const Pairing& pairing);
 

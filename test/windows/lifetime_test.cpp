@@ -47,27 +47,17 @@ TEST_P(Lifetime, ANewConsumerInheritsNoHoldOfAKilledOne) {
 
 // The unopened block lies in a slab that is mapped, so no call on the exporter would fail.
 TEST_P(Lifetime, OpenBlocksOutliveTheirExporterHoweverItEnds) {
-    for (const std::string ending : {"destroy", "finish", "kill"}) {
+    for (const std::string_view ending : kEndings) {
         SCOPED_TRACE(ending);
         Peer exporter;
         const auto corpse = handle_of(exporter);
         const Block unopened = exporter.share(64, 3);
         std::array<Block, 2> seen = {self_.open(exporter.share(64, 1)),
                                      self_.open(exporter.share(3 * kMiB, 2))};
-        if (ending == "destroy") {
-            exporter.destroy_pool_and_provider();
-            // The new provider's section takes the old one's handle value.
-            exporter.share(64, 4);
-            exporter.churn(3 * kMiB);
-        } else {
-            ending == "kill" ? exporter.kill() : exporter.finish();
-        }
+        end_exporter(exporter, ending);
         EXPECT_TRUE(self_.refuses(unopened));
         for (Block& block : seen) {
-            EXPECT_TRUE(self_.holds(block));
-            self_.refill(block, 5);
-            EXPECT_TRUE(self_.holds(block));
-            self_.close(block);
+            expect_usable_and_close(self_, block);
         }
         self_.trim_imports();
         EXPECT_TRUE(self_.refuses(unopened)) << "with nothing known of the exporter";

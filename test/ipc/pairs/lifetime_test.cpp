@@ -54,27 +54,17 @@ TEST_P(Lifetime, ANewConsumerInheritsNoHoldOfAKilledOne) {
 
 TEST_P(Lifetime, OpenBlocksOutliveTheirExporterHoweverItEnds) {
     Worker consumer = new_consumer();
-    for (const std::string ending : {"destroy", "finish", "kill"}) {
+    for (const std::string_view ending : kEndings) {
         SCOPED_TRACE(ending);
         Worker exporter = new_exporter();
         const Block unopened = exporter.share(64, 3);
         std::array<Block, 2> seen = {consumer.open(exporter.share(64, 1)),
                                      consumer.open(exporter.share(3 * kMiB, 2))};
-        if (ending == "destroy") {
-            exporter.destroy_pool_and_provider();
-            // The new provider takes the old one's name and descriptor number.
-            exporter.share(64, 4);
-            exporter.churn(3 * kMiB);
-        } else {
-            ending == "kill" ? exporter.kill() : exporter.finish();
-        }
+        end_exporter(exporter, ending);
         EXPECT_TRUE(consumer.refuses(unopened));
         EXPECT_TRUE(new_consumer().refuses(unopened));
         for (Block& block : seen) {
-            EXPECT_TRUE(consumer.holds(block));
-            consumer.refill(block, 5);
-            EXPECT_TRUE(consumer.holds(block));
-            consumer.close(block);
+            expect_usable_and_close(consumer, block);
         }
     }
 }
