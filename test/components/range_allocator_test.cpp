@@ -129,6 +129,14 @@ protected:
         ASSERT_EQ(free_pieces, 0U);
     }
 
+    void search_everywhere() const {
+        for (const Piece& piece : allocator_.pieces()) {
+            ASSERT_EQ(allocator_.containing(piece.range.last()), &piece);
+        }
+    }
+
+    void run(bool searches_everywhere);
+
     std::mt19937_64 random_{GetParam()};
     /// From bytes to terabytes, so that every level of bins comes into play.
     size_t unit_ = GetParam();
@@ -138,7 +146,7 @@ protected:
     std::vector<Piece*> pieces_;
 };
 
-TEST_P(RangeAllocatorModel, AgreesAfterEveryRandomStep) {
+void RangeAllocatorModel::run(bool searches_everywhere) {
     for (int step = 0; step < 4000 && !HasFailure(); ++step) {
         const size_t choice = pieces_.empty() ? 0 : below(1000);
         if (choice < 450) {
@@ -155,17 +163,16 @@ TEST_P(RangeAllocatorModel, AgreesAfterEveryRandomStep) {
             join_extents();
         }
         check();
-        // Few searches, so that most of them pass pieces that none has passed before.
-        if (step % 8 == 0) {
+        if (searches_everywhere) {
+            search_everywhere();
+        } else if (step % 8 == 0) {
             const uintptr_t somewhere = address(0) + below(kUnits * unit_);
             const Piece* found = allocator_.containing(somewhere);
             ASSERT_TRUE(found != nullptr && found->range.contains(somewhere));
             ASSERT_EQ(found->free, taken_[somewhere / unit_ - 1000] == 0);
         }
     }
-    for (const Piece& piece : allocator_.pieces()) {
-        ASSERT_EQ(allocator_.containing(piece.range.last()), &piece);
-    }
+    search_everywhere();
     EXPECT_EQ(allocator_.containing(address(0) - 1), nullptr);
     EXPECT_EQ(allocator_.containing(address(kUnits)), nullptr);
     while (!pieces_.empty()) {
@@ -176,6 +183,15 @@ TEST_P(RangeAllocatorModel, AgreesAfterEveryRandomStep) {
         allocator_.remove_extent(*allocator_.containing(address(border)));
     }
     EXPECT_EQ(allocator_.total_bytes() + allocator_.free_bytes(), 0U);
+}
+
+TEST_P(RangeAllocatorModel, AgreesAfterEveryRandomStep) {
+    run(true);
+}
+
+// Most searches then pass pieces that none has passed before.
+TEST_P(RangeAllocatorModel, AndWhenSearchesAreRare) {
+    run(false);
 }
 
 INSTANTIATE_TEST_SUITE_P(UnitSize, RangeAllocatorModel,
