@@ -1,8 +1,17 @@
-# Turns a list of "NODE name" lines into the linker's export file for a shared library.
+# Makes the linker's export file for a shared library, from a list of "NODE name" lines and from
+# the umfx functions that the public headers declare.
 
 function(umf_export_symbols target list_file)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${list_file})
     file(STRINGS ${list_file} lines REGEX "^[^#]")
+    file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+    foreach(header IN LISTS headers)
+        file(STRINGS ${header} declarations REGEX "^([a-z][a-z_0-9* ]* )?umfx[A-Z][A-Za-z0-9]*\\(")
+        string(REGEX MATCHALL "umfx[A-Z][A-Za-z0-9]*" names "${declarations}")
+        list(TRANSFORM names PREPEND "UMFX_1.0 ")
+        list(APPEND lines ${names})
+    endforeach()
     set(nodes UMF_1.0 UMF_1.1 UMF_1.2 UMFX_1.0)
     set(parent_UMF_1.1 UMF_1.0)
     set(parent_UMF_1.2 UMF_1.1)

@@ -1,11 +1,11 @@
 include(${PROJECT_SOURCE_DIR}/cmake/exports.cmake)
 
-set(patterns utils ctl core heap topology ipc provider pool)
+set(patterns utils ctl core heap topology ipc provider observe pool)
 list(TRANSFORM patterns APPEND /*.cpp)
 file(GLOB_RECURSE inner_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
 file(GLOB_RECURSE api_sources CONFIGURE_DEPENDS api/*.cpp)
 if(WIN32)
-    list(FILTER inner_sources EXCLUDE REGEX "^utils/posix/|^provider/heap_backing")
+    list(FILTER inner_sources EXCLUDE REGEX "^utils/posix/|^provider/host/heap_backing")
 else()
     list(FILTER inner_sources EXCLUDE REGEX "^utils/windows/")
 endif()

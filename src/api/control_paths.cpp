@@ -4,9 +4,9 @@
 #include "ctl/config.hpp"
 #include "ctl/defaults.hpp"
 #include "ctl/logger.hpp"
-#include "pool/leak_report.hpp"
-#include "pool/monitor.hpp"
-#include "pool/statistics.hpp"
+#include "observe/leak_report.hpp"
+#include "observe/monitor.hpp"
+#include "observe/statistics.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf::api {

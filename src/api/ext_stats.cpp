@@ -1,4 +1,4 @@
-#include "pool/statistics.hpp"
+#include "observe/statistics.hpp"
 
 #include <umf/ext/stats.h>
 

@@ -2,7 +2,7 @@
 
 #include "api/mempolicy.hpp"
 #include "api/params.hpp"
-#include "provider/os_provider.hpp"
+#include "provider/host/os_provider.hpp"
 
 #include <umf/experimental/memspace.h>
 #include <umf/pools/pool_scalable.h>

@@ -1,5 +1,5 @@
 #include "api/params.hpp"
-#include "provider/devdax_provider.hpp"
+#include "provider/host/devdax_provider.hpp"
 
 #include <umf/providers/provider_devdax_memory.h>
 

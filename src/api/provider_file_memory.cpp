@@ -1,5 +1,5 @@
 #include "api/params.hpp"
-#include "provider/file_provider.hpp"
+#include "provider/host/file_provider.hpp"
 
 #include <umf/providers/provider_file_memory.h>
 

@@ -1,5 +1,5 @@
 #include "api/params.hpp"
-#include "provider/fixed_provider.hpp"
+#include "provider/host/fixed_provider.hpp"
 
 #include <umf/providers/provider_fixed_memory.h>
 

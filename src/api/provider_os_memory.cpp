@@ -1,6 +1,6 @@
 #include "api/params.hpp"
-#include "provider/os_provider.hpp"
-#include "provider/page_source.hpp"
+#include "provider/host/os_provider.hpp"
+#include "provider/host/page_source.hpp"
 
 #include <umf/ext/proxy.h>
 #include <umf/providers/provider_os_memory.h>

@@ -39,6 +39,14 @@ umf_result_t BuiltinProvider::split(void* /*pointer*/, size_t /*total*/, size_t 
     return unsupported("splitting");
 }
 
+umf_result_t BuiltinProvider::fill_with_zeros(Range /*range*/) {
+    return unsupported("filling memory that the host can't write");
+}
+
+umf_result_t BuiltinProvider::copy(void* /*to*/, const void* /*from*/, size_t /*size*/) {
+    return unsupported("copying memory that the host can't write");
+}
+
 Result<size_t> BuiltinProvider::ipc_blob_size() {
     return unsupported("IPC");
 }

@@ -1,6 +1,7 @@
 // What all built-in providers share: the ops table, the name, and statistics.
 #pragma once
 
+#include "core/memory_traits.hpp"
 #include "core/params.hpp"
 #include "ctl/query.hpp"
 #include "utils/immortal.hpp"
@@ -61,15 +62,12 @@ public:
     // The provider's own control leaves, beside the statistics that all have.
     virtual umf_result_t control(const ctl::Query& /*query*/) { return kInvalidPath; }
 
-    // Lets calloc leave fresh pages untouched.
-    virtual bool gives_zeroed_memory() const { return false; }
+    // The same throughout the provider's life.
+    virtual MemoryTraits traits() const { return {}; }
 
-    // Its allocations extend one range and its frees are slow, so a heap should keep its gaps.
-    virtual bool prefers_growth() const { return false; }
-
-    // 0 if a region is exported whole. Otherwise a block is exported with only the pages of this
-    // size that it touches, and get_ipc_blob accepts any such part of an allocation.
-    virtual size_t export_granule() const { return 0; }
+    // For memory that the host can't access. The work is complete when they return.
+    virtual umf_result_t fill_with_zeros(Range range);
+    virtual umf_result_t copy(void* to, const void* from, size_t size);
 
     const char* name() const { return name_.c_str(); }
 

@@ -36,7 +36,7 @@ Arena::Arena(Provider& provider, const ArenaSpec& spec)
         split_unit_ = 0;
     }
     const BuiltinProvider* builtin = provider.builtin();
-    sheds_ = !spec.keep_all && (builtin == nullptr || !builtin->prefers_growth());
+    sheds_ = !spec.keep_all && (builtin == nullptr || !builtin->traits().prefers_growth);
 }
 
 void Arena::try_to_join(Extent* lower, Extent* upper) {

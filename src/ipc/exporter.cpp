@@ -287,7 +287,7 @@ umf_result_t provide_table() {
 
 Range window_for(Provider& provider, Range region, Range block) {
     const BuiltinProvider* builtin = provider.builtin();
-    const size_t granule = builtin != nullptr ? builtin->export_granule() : 0;
+    const size_t granule = builtin != nullptr ? builtin->traits().export_granule : 0;
     if (granule == 0) {
         return region;
     }

@@ -1,8 +1,8 @@
 // The built-in pools as their ops tables show them.
+#include "observe/monitor.hpp"
 #include "pool/builtin_pool.hpp"
 #include "pool/disjoint_pool.hpp"
 #include "pool/jemalloc/pool.hpp"
-#include "pool/monitor.hpp"
 #include "pool/proxy_pool.hpp"
 #include "pool/scalable_pool.hpp"
 

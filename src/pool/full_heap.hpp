@@ -104,7 +104,7 @@ protected:
         UMF_TRY(allocation);
         const Range block{allocation->range.base, size};
         const BuiltinProvider* source = provider().builtin();
-        const Range zeros = source && source->gives_zeroed_memory() ? allocation->fresh : Range{};
+        const Range zeros = source && source->traits().zeroed ? allocation->fresh : Range{};
         const uintptr_t first = std::clamp(zeros.base, block.base, block.end());
         const uintptr_t end = std::clamp(zeros.end(), first, block.end());
         std::memset(block.pointer(), 0, first - block.base);

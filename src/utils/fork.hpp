@@ -85,8 +85,24 @@ public:
     ~NoFork() { leave_fork_gate(); }
 };
 
-// The number of forks between the first process and this one. What was made under another epoch
-// is inherited.
+// Remembers the process that made it, so that a forked child can tell what it has inherited.
+// Assign a new one to claim something for the present process.
+class ProcessStamp {
+public:
+    ProcessStamp() = default;
+    bool inherited() const { return epoch_ != present_epoch(); }
+
+    // One that counts as inherited in every process.
+    static constexpr ProcessStamp none() { return ProcessStamp(UINT32_MAX); }
+
+private:
+    constexpr explicit ProcessStamp(uint32_t epoch) : epoch_(epoch) {}
+    static uint32_t present_epoch() { return fork_gate::epoch.load(std::memory_order_relaxed); }
+
+    // The number of forks between the first process and that one.
+    uint32_t epoch_ = present_epoch();
+};
+
 inline uint32_t fork_epoch() {
     return fork_gate::epoch.load(std::memory_order_relaxed);
 }

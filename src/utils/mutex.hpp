@@ -1,12 +1,13 @@
 #pragma once
 
 #include "utils/fork.hpp"
+#include "utils/lock_rules.hpp"
 
 #include <atomic>
 
 namespace umf {
 
-// Paces a wait for another thread: spins, then yields, then sleeps for up to a millisecond.
+// Paces a wait that nobody can signal: spins, then yields, then sleeps for up to a millisecond.
 class Backoff {
 public:
     void pause();
@@ -15,45 +16,71 @@ private:
     unsigned rounds_ = 0;
 };
 
-// A one-byte lock for short sections; not recursive. A fork waits until no other thread holds
-// any Mutex, so a child finds all of them free and what they guard whole.
-class Mutex : Pinned {
+// A lock whose waiters park; not recursive. A fork waits until no other thread holds any Mutex, so
+// a child finds all of them free and what they guard whole.
+class UMF_LOCK_RULE(capability("mutex")) Mutex : Pinned {
 public:
-    void lock() {
+    void lock() UMF_LOCK_RULE(acquire_capability()) {
         enter_fork_gate();
-        if (locked_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+        uint32_t expected = kFree;
+        if (!state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire))
+            [[unlikely]] {
             lock_contended();
         }
     }
 
-    void unlock() {
-        locked_.store(false, std::memory_order_release);
+    void unlock() UMF_LOCK_RULE(release_capability()) {
+        if (state_.exchange(kFree, std::memory_order_release) == kAwaited) [[unlikely]] {
+            wake_waiter();
+        }
         leave_fork_gate();
     }
 
 private:
-    void lock_contended();
+    enum : uint32_t { kFree, kHeld, kAwaited };
 
-    std::atomic<bool> locked_{false};
+    void lock_contended();
+    void wake_waiter();
+
+    std::atomic<uint32_t> state_{kFree};
 };
 
-class [[nodiscard]] Lock : Pinned {
+class UMF_LOCK_RULE(scoped_lockable) Lock : Pinned {
 public:
-    explicit Lock(Mutex& mutex) : mutex_(mutex) { mutex_.lock(); }
-    ~Lock() { mutex_.unlock(); }
+    [[nodiscard]] explicit Lock(Mutex& mutex) UMF_LOCK_RULE(acquire_capability(mutex))
+        : mutex_(mutex) {
+        mutex_.lock();
+    }
+    ~Lock() UMF_LOCK_RULE(release_capability()) { mutex_.unlock(); }
 
 private:
     Mutex& mutex_;
 };
 
 // Steps out of a held Mutex for its own lifetime.
-class [[nodiscard]] Unlock : Pinned {
+class UMF_LOCK_RULE(scoped_lockable) Unlock : Pinned {
 public:
-    explicit Unlock(Mutex& mutex) : mutex_(mutex) { mutex_.unlock(); }
-    ~Unlock() { mutex_.lock(); }
+    [[nodiscard]] explicit Unlock(Mutex& mutex) UMF_LOCK_RULE(release_capability(mutex))
+        : mutex_(mutex) {
+        mutex_.unlock();
+    }
+    ~Unlock() UMF_LOCK_RULE(release_capability()) UMF_UNCHECKED_LOCKS { mutex_.lock(); }
 
 private:
     Mutex& mutex_;
+};
+
+// Lets threads park until what a Mutex guards has changed. A wait may end early.
+class Condition : Pinned {
+public:
+    void wait(Mutex& mutex) UMF_REQUIRES(mutex);
+
+    // With the waiters' lock held.
+    void notify_all();
+
+private:
+    // Odd while a thread may be waiting.
+    std::atomic<uint32_t> changes_{0};
 };
 
 } // namespace umf

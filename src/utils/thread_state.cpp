@@ -1,6 +1,6 @@
 #include "utils/thread_state.hpp"
 
-#include "utils/fork.hpp"
+#include "utils/mutex.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf {
@@ -39,6 +39,22 @@ UMF_COLD ThreadState* start_thread_state() {
 }
 
 } // namespace
+
+void LastError::set(NativeError error) {
+    static constinit Mutex mutex;
+    static constinit uint32_t places_drawn = 0;
+    if (place_.load() == 0) {
+        const Lock lock(mutex);
+        place_ = place_ != 0 ? place_.load() : 1 + places_drawn++ % kMostKinds;
+    }
+    if (ThreadState* thread = this_thread()) {
+        thread->last_errors[place_.load()] = error;
+    }
+}
+
+NativeError LastError::get() const {
+    return peek_thread().last_errors[place_.load()];
+}
 
 ThreadState* this_thread() {
     ThreadState* state = os::thread_pointer();

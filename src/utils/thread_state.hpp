@@ -1,6 +1,7 @@
 // Everything that the library keeps for each thread, behind one TLS pointer.
 #pragma once
 
+#include "utils/immortal.hpp"
 #include "utils/metadata.hpp"
 #include "utils/os/thread.hpp"
 #include "utils/range.hpp"
@@ -18,13 +19,25 @@ struct CacheSlot;
 
 using ErrorText = Text<639>;
 
-// Errors are kept per thread for each kind of built-in provider and pool.
 enum class ProviderKind : uint8_t { Os, Fixed, File, DevDax, Cuda, LevelZero, Count };
 enum class PoolKind : uint8_t { Proxy, Disjoint, Scalable, Jemalloc, Count };
 
 struct NativeError {
     int32_t code = 0;
     int32_t os_error = 0;
+};
+
+// Each thread's latest error of one kind of provider or pool. Give it static storage.
+class LastError : Pinned {
+public:
+    static constexpr size_t kMostKinds = 24;
+
+    void set(NativeError error);
+    NativeError get() const;
+
+private:
+    // Its place in each thread's state, drawn at the first error. Place 0 is never written.
+    std::atomic<uint32_t> place_{0};
 };
 
 struct alignas(kCacheLine) ThreadState : metadata::Object {
@@ -50,6 +63,7 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
     umf_memory_provider_t* last_failed_provider = nullptr;
     umf_result_t allocation_errors[static_cast<size_t>(PoolKind::Count)] = {};
     NativeError native_errors[static_cast<size_t>(ProviderKind::Count)] = {};
+    NativeError last_errors[LastError::kMostKinds + 1] = {};
     Text<255> native_text;
     ErrorText error_text;
 };

@@ -1,5 +1,5 @@
 // Who may use which pages of a DAX device. The claims are locks alone, so any object can stand in.
-#include "provider/device_claims.hpp"
+#include "provider/host/device_claims.hpp"
 #include "utils/os/shared_object.hpp"
 
 #include <gtest/gtest.h>

@@ -1,7 +1,7 @@
 // Finds and reads what processes publish under UMF_MONITOR.
 #pragma once
 
-#include "ctl/snapshot_layout.hpp"
+#include "observe/snapshot_layout.hpp"
 
 #include <optional>
 #include <string>

@@ -41,7 +41,9 @@ public:
     umf_result_t last_native_error(const char** message, int32_t* code) override;
     Result<size_t> min_page_size(const void* /*pointer*/) override { return page_; }
     Result<size_t> recommended_page_size(size_t size) override;
-    bool prefers_growth() const override { return virtual_ != nullptr; }
+    MemoryTraits traits() const override {
+        return {.prefers_growth = virtual_ != nullptr, .export_granule = virtual_ ? page_ : 0};
+    }
     umf_result_t mapped_bytes(size_t* bytes, size_t* peak);
 
     // These are in sharing.cpp.
@@ -50,7 +52,6 @@ public:
     umf_result_t put_ipc_blob(void* blob) override;
     Result<void*> open_ipc_blob(void* blob) override;
     umf_result_t close_ipc_mapping(void* pointer, size_t size) override;
-    size_t export_granule() const override { return virtual_ ? page_ : 0; }
 
 private:
     // With neither member set, this process has opened its own memory where it lies.

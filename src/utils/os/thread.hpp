@@ -2,6 +2,7 @@
 
 #include "utils/result.hpp"
 
+#include <atomic>
 #include <cstdint>
 
 namespace umf {
@@ -37,6 +38,12 @@ bool process_barrier_available();
 
 // Runs `work` on a detached thread that takes no signals. The system may call malloc for this.
 umf_result_t start_background_thread(const char* name, void (*work)(void*), void* argument);
+
+// Sleeps while the word has that value, until another thread of this process wakes it. It may
+// return early. Waking does not read the word, which may be gone by then.
+void park(const std::atomic<uint32_t>& word, uint32_t value);
+void wake_one(const std::atomic<uint32_t>& word);
+void wake_all(const std::atomic<uint32_t>& word);
 
 void yield();
 void sleep_microseconds(unsigned microseconds);

@@ -7,9 +7,11 @@
 
 #include <csignal>
 #include <ctime>
+#include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -45,6 +47,11 @@ umf_result_t create_exit_key(void (*callback)(ThreadState*)) {
     return kOk;
 }
 
+void futex(const std::atomic<uint32_t>& word, int command, uint32_t value) {
+    const KeepLastError kept;
+    syscall(SYS_futex, &word, command, value, nullptr);
+}
+
 long membarrier(int command) {
     const KeepLastError kept;
     return syscall(SYS_membarrier, command, 0, 0);
@@ -65,7 +72,11 @@ umf_result_t call_around_fork(void (*before)(), void (*in_parent)(), void (*in_c
     return check_pthread(pthread_atfork(before, in_parent, in_child), "watch for forks");
 }
 
+// A program with one thread needs no barrier, and its system-call filter may kill for the question.
 bool process_barrier_available() {
+    if (__libc_single_threaded != 0) {
+        return true;
+    }
     if (barrier_support.load(std::memory_order_relaxed) == Support::Unknown) {
         const long commands = membarrier(MEMBARRIER_CMD_QUERY);
         const bool offered = commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;
@@ -77,7 +88,7 @@ bool process_barrier_available() {
 
 bool process_barrier() {
     // Registering takes milliseconds in a process with threads, so it waits for the first need.
-    if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0 ||
+    if (__libc_single_threaded != 0 || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0 ||
         (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0 &&
          membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)) {
         return true;
@@ -116,6 +127,18 @@ umf_result_t start_background_thread(const char* name, void (*work)(void*), void
     std::ignore = start.release();
     pthread_detach(thread);
     return kOk;
+}
+
+void park(const std::atomic<uint32_t>& word, uint32_t value) {
+    futex(word, FUTEX_WAIT_PRIVATE, value);
+}
+
+void wake_one(const std::atomic<uint32_t>& word) {
+    futex(word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void wake_all(const std::atomic<uint32_t>& word) {
+    futex(word, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 void yield() {

@@ -23,6 +23,17 @@ constinit UMF_FAST_TLS ThreadState* awaiting_exit = nullptr;
 using ShutdownQuery = BOOLEAN(NTAPI*)();
 constinit ShutdownQuery shutdown_query = nullptr;
 
+// No import library of kernel32.dll has these. They are NULL until this module's turn at load.
+constinit BOOL(WINAPI* wait_on_address)(const volatile void*, void*, SIZE_T, DWORD) = nullptr;
+constinit void(WINAPI* wake_by_address_single)(const void*) = nullptr;
+constinit void(WINAPI* wake_by_address_all)(const void*) = nullptr;
+
+template <class Function>
+void find_function(const wchar_t* module, const char* name, Function*& function) {
+    function = reinterpret_cast<Function*>(
+        reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(module), name)));
+}
+
 // True once ExitProcess has killed the other threads, wherever they were.
 bool process_is_ending() {
     return shutdown_query != nullptr && shutdown_query();
@@ -51,8 +62,10 @@ void NTAPI on_loader_event(void* /*module*/, DWORD reason, void* /*reserved*/) {
 // leave it in place.
 void stay_loaded() {
     own_module();
-    shutdown_query = reinterpret_cast<ShutdownQuery>(reinterpret_cast<void*>(
-        GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "RtlDllShutdownInProgress")));
+    find_function(L"ntdll.dll", "RtlDllShutdownInProgress", shutdown_query);
+    find_function(L"kernelbase.dll", "WakeByAddressSingle", wake_by_address_single);
+    find_function(L"kernelbase.dll", "WakeByAddressAll", wake_by_address_all);
+    find_function(L"kernelbase.dll", "WaitOnAddress", wait_on_address);
 }
 
 UMF_AT_LOAD(stay_loaded)
@@ -123,6 +136,27 @@ bool process_barrier() {
 umf_result_t start_background_thread(const char* name, void (* /*work*/)(void*),
                                      void* /*argument*/) {
     return fail(kNotSupported, "the thread %s exists only on Linux", name);
+}
+
+void park(const std::atomic<uint32_t>& word, uint32_t value) {
+    const KeepLastError kept;
+    if (wait_on_address == nullptr || process_is_ending()) {
+        sleep_microseconds(1000);
+    } else {
+        wait_on_address(&word, &value, sizeof value, INFINITE);
+    }
+}
+
+void wake_one(const std::atomic<uint32_t>& word) {
+    if (wake_by_address_single != nullptr) {
+        wake_by_address_single(&word);
+    }
+}
+
+void wake_all(const std::atomic<uint32_t>& word) {
+    if (wake_by_address_all != nullptr) {
+        wake_by_address_all(&word);
+    }
 }
 
 void yield() {

@@ -1,4 +1,4 @@
-#include "provider/range_provider.hpp"
+#include "provider/host/range_provider.hpp"
 
 #include "utils/os/system.hpp"
 

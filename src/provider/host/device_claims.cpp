@@ -1,4 +1,4 @@
-#include "provider/device_claims.hpp"
+#include "provider/host/device_claims.hpp"
 
 #include "utils/fork.hpp"
 

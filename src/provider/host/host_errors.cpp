@@ -1,4 +1,4 @@
-#include "provider/host_errors.hpp"
+#include "provider/host/host_errors.hpp"
 
 #include "utils/os/memory.hpp"
 #include "utils/os/system.hpp"

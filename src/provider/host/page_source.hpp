@@ -1,7 +1,7 @@
 // The kind of pages that an OS provider maps, and where they lie.
 #pragma once
 
-#include "provider/shared_backing.hpp"
+#include "provider/host/shared_backing.hpp"
 #include "topology/placement.hpp"
 
 namespace umf {

@@ -1,4 +1,4 @@
-#include "pool/statistics.hpp"
+#include "observe/statistics.hpp"
 
 #include "ipc/exporter.hpp"
 #include "ipc/importer.hpp"

@@ -2,7 +2,7 @@
 // comes late, and the program may close the descriptor. Windows builds leave it out.
 #pragma once
 
-#include "provider/shared_backing.hpp"
+#include "provider/host/shared_backing.hpp"
 
 namespace umf {
 

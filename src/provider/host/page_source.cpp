@@ -1,6 +1,6 @@
-#include "provider/page_source.hpp"
+#include "provider/host/page_source.hpp"
 
-#include "provider/host_errors.hpp"
+#include "provider/host/host_errors.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/numa.hpp"
 

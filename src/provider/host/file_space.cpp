@@ -1,4 +1,4 @@
-#include "provider/file_space.hpp"
+#include "provider/host/file_space.hpp"
 
 #include "utils/mutex.hpp"
 #include "utils/os/shared_object.hpp"

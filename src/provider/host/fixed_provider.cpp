@@ -1,6 +1,6 @@
-#include "provider/fixed_provider.hpp"
+#include "provider/host/fixed_provider.hpp"
 
-#include "provider/range_provider.hpp"
+#include "provider/host/range_provider.hpp"
 
 namespace umf {
 namespace {

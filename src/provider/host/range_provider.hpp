@@ -6,7 +6,7 @@
 #include "core/shared_memory_owner.hpp"
 #include "heap/range_allocator.hpp"
 #include "ipc/host_blob.hpp"
-#include "provider/host_errors.hpp"
+#include "provider/host/host_errors.hpp"
 #include "utils/mutex.hpp"
 #include "utils/os/file.hpp"
 

@@ -1,8 +1,8 @@
-#include "provider/os_provider.hpp"
+#include "provider/host/os_provider.hpp"
 
-#include "provider/heap_backing.hpp"
-#include "provider/host_errors.hpp"
-#include "provider/page_source.hpp"
+#include "provider/host/heap_backing.hpp"
+#include "provider/host/host_errors.hpp"
+#include "provider/host/page_source.hpp"
 #include "utils/log.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/platform.hpp"
@@ -73,7 +73,7 @@ public:
     Result<size_t> min_page_size(const void* /*pointer*/) override { return pages_.page(); }
     Result<size_t> recommended_page_size(size_t /*size*/) override { return pages_.best_page(); }
     size_t cache_line_size() override { return os::cache_line_size(); }
-    bool gives_zeroed_memory() const override { return true; }
+    MemoryTraits traits() const override { return {.zeroed = true}; }
 
     umf_result_t control(const ctl::Query& query) override {
         return query.is("params.ipc_enabled") ? query.read_only(shared_ ? 1 : 0) : kInvalidPath;

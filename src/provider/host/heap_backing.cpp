@@ -1,4 +1,4 @@
-#include "provider/heap_backing.hpp"
+#include "provider/host/heap_backing.hpp"
 
 #include "utils/log.hpp"
 #include "utils/os/heap_object.hpp"

@@ -1,7 +1,7 @@
-#include "provider/file_provider.hpp"
+#include "provider/host/file_provider.hpp"
 
 #include "core/keep_contents.hpp"
-#include "provider/file_space.hpp"
+#include "provider/host/file_space.hpp"
 #include "utils/os/shared_object.hpp"
 #include "utils/os/system.hpp"
 

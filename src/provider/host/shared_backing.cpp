@@ -1,4 +1,4 @@
-#include "provider/shared_backing.hpp"
+#include "provider/host/shared_backing.hpp"
 
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/system.hpp"

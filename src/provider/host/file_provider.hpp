@@ -1,6 +1,6 @@
 #pragma once
 
-#include "provider/range_provider.hpp"
+#include "provider/host/range_provider.hpp"
 
 namespace umf {
 

@@ -1,6 +1,6 @@
-#include "provider/devdax_provider.hpp"
+#include "provider/host/devdax_provider.hpp"
 
-#include "provider/device_claims.hpp"
+#include "provider/host/device_claims.hpp"
 
 namespace umf {
 namespace {

@@ -1,8 +1,8 @@
-#include "pool/monitor.hpp"
+#include "observe/monitor.hpp"
 
-#include "ctl/snapshot_layout.hpp"
 #include "ipc/exporter.hpp"
-#include "pool/statistics.hpp"
+#include "observe/snapshot_layout.hpp"
+#include "observe/statistics.hpp"
 #include "utils/hash.hpp"
 #include "utils/log.hpp"
 #include "utils/os/heap_object.hpp"

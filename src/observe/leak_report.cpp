@@ -1,6 +1,6 @@
-#include "pool/leak_report.hpp"
+#include "observe/leak_report.hpp"
 
-#include "pool/statistics.hpp"
+#include "observe/statistics.hpp"
 #include "utils/escape.hpp"
 #include "utils/log.hpp"
 #include "utils/os/system.hpp"

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+namespace umf {
+
+// What a provider states about its memory. Where an answer is empty, the library asks the system
+// about each region.
+struct MemoryTraits {
+    // The host may read and write it. Otherwise calloc and realloc need the provider's fill and
+    // copy.
+    std::optional<bool> host_accessible;
+    // A fork does not copy it, so it stays the parent's.
+    std::optional<bool> shared;
+    // A new allocation reads as zeros, so calloc may leave it untouched.
+    bool zeroed = false;
+    // Its bytes outlive the provider, so blocks that are live at a pool's end are left in place.
+    bool persistent = false;
+    // Its allocations extend one range and its frees are slow, so a heap should keep its gaps.
+    bool prefers_growth = false;
+    // 0 if a region is exported whole. Otherwise a block is exported with only the pages of this
+    // size that it touches, and get_ipc_blob accepts any such part of an allocation. The blob stays
+    // good, and can be put, when the allocation is split or merged outside that part.
+    size_t export_granule = 0;
+};
+
+} // namespace umf
