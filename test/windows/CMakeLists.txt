@@ -17,4 +17,4 @@ umf_add_test(windows_internal_test INTERNAL SOURCES offer_test.cpp system_test.c
 # It calls the library only through GetProcAddress, so the linker imports nothing from it.
 umf_add_test(windows_dll_test SOURCES dll_test.cpp)
 target_compile_definitions(windows_dll_test PRIVATE
-    UMF_SYMBOL_LIST="${PROJECT_SOURCE_DIR}/src/api/symbols.txt")
+    UMF_SYMBOL_LIST="${PROJECT_BINARY_DIR}/src/umf.def")

@@ -59,9 +59,9 @@ TEST(Dll, UnloadingChangesNothing) {
 TEST(Dll, ExportsExactlyTheListedFunctions) {
     std::set<std::string> listed;
     std::ifstream list(UMF_SYMBOL_LIST);
-    for (std::string line; std::getline(list, line);) {
-        if (line.starts_with("UMF")) {
-            listed.insert(line.substr(line.rfind(' ') + 1));
+    for (std::string word; list >> word;) {
+        if (word.starts_with("umf")) {
+            listed.insert(word);
         }
     }
     EXPECT_EQ(Image(LoadLibraryA(kDll)).exports(), listed);
