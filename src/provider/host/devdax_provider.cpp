@@ -2,8 +2,15 @@
 
 #include "provider/host/device_claims.hpp"
 
+#include <umf/providers/provider_devdax_memory.h>
+
 namespace umf {
 namespace {
+
+constinit HostErrors errors({.success = UMF_DEVDAX_RESULT_SUCCESS,
+                             .alloc = UMF_DEVDAX_RESULT_ERROR_ALLOC_FAILED,
+                             .free = UMF_DEVDAX_RESULT_ERROR_FREE_FAILED,
+                             .purge_force = UMF_DEVDAX_RESULT_ERROR_PURGE_FORCE_FAILED});
 
 // Every provider on a device maps all of it, and takes pages for itself block by block.
 class DevDaxProvider final : public PathProvider {
@@ -42,7 +49,8 @@ public:
     }
 
     explicit DevDaxProvider(os::Protection protection)
-        : PathProvider(ProviderKind::DevDax, {.protection = protection, .synchronous = true}) {}
+        : PathProvider(errors, ipc::BlobKind::DevDax,
+                       {.protection = protection, .synchronous = true}) {}
 
     umf_result_t finalize() override {
         delist();

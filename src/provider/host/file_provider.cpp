@@ -5,8 +5,15 @@
 #include "utils/os/shared_object.hpp"
 #include "utils/os/system.hpp"
 
+#include <umf/providers/provider_file_memory.h>
+
 namespace umf {
 namespace {
+
+constinit HostErrors errors({.success = UMF_FILE_RESULT_SUCCESS,
+                             .alloc = UMF_FILE_RESULT_ERROR_ALLOC_FAILED,
+                             .free = UMF_FILE_RESULT_ERROR_FREE_FAILED,
+                             .purge_force = UMF_FILE_RESULT_ERROR_PURGE_FORCE_FAILED});
 
 constexpr size_t kLeastGrowth = 2 * kMiB;
 constexpr size_t kMostSurplus = kGiB;
@@ -44,7 +51,7 @@ public:
         return provider;
     }
 
-    explicit FileProvider(Access access) : PathProvider(ProviderKind::File, access) {}
+    explicit FileProvider(Access access) : PathProvider(errors, ipc::BlobKind::File, access) {}
 
     umf_result_t finalize() override {
         delist();
@@ -133,7 +140,7 @@ private:
     Result<void*> map_with_storage(Range offsets, size_t alignment) {
         auto mapping = map(space_->file(), offsets, alignment);
         if (!mapping) {
-            return fail_natively(kind_, HostError::Alloc);
+            return errors.fail(HostError::Alloc);
         }
         if (space_->reserve(offsets) != kOk) {
             return kUnknown;

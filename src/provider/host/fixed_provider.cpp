@@ -2,8 +2,13 @@
 
 #include "provider/host/range_provider.hpp"
 
+#include <umf/providers/provider_fixed_memory.h>
+
 namespace umf {
 namespace {
+
+constinit HostErrors errors({.success = UMF_FIXED_RESULT_SUCCESS,
+                             .purge_force = UMF_FIXED_RESULT_ERROR_PURGE_FORCE_FAILED});
 
 class FixedProvider final : public RangeProvider {
 public:
@@ -19,7 +24,7 @@ public:
         return provider;
     }
 
-    FixedProvider() : RangeProvider(ProviderKind::Fixed, os::page_size()) {}
+    FixedProvider() : RangeProvider(errors, os::page_size()) {}
 };
 
 } // namespace

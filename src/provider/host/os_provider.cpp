@@ -12,11 +12,11 @@ namespace umf {
 namespace {
 
 umf_result_t native(umf_result_t result, HostError error) {
-    return note_if_native(result, ProviderKind::Os, error);
+    return os_provider_errors.note(result, error);
 }
 
 umf_result_t native_unless_ok(umf_result_t result, HostError error) {
-    return result == kOk ? kOk : fail_natively(ProviderKind::Os, error);
+    return result == kOk ? kOk : os_provider_errors.fail(error);
 }
 
 class OsProvider final : public BuiltinProvider {
@@ -67,13 +67,18 @@ public:
     }
 
     umf_result_t last_native_error(const char** message, int32_t* code) override {
-        return last_host_error(ProviderKind::Os, message, code);
+        return os_provider_errors.describe_last(message, code);
     }
 
     Result<size_t> min_page_size(const void* /*pointer*/) override { return pages_.page(); }
     Result<size_t> recommended_page_size(size_t /*size*/) override { return pages_.best_page(); }
     size_t cache_line_size() override { return os::cache_line_size(); }
-    MemoryTraits traits() const override { return {.zeroed = true}; }
+
+    MemoryTraits traits() const override {
+        return {.host_accessible = os::allows_read_and_write(pages_.protection()),
+                .shared = shared_ && !copied_on_fork_,
+                .zeroed = true};
+    }
 
     umf_result_t control(const ctl::Query& query) override {
         return query.is("params.ipc_enabled") ? query.read_only(shared_ ? 1 : 0) : kInvalidPath;
@@ -152,6 +157,7 @@ private:
     umf_result_t share_heap(const OsParams& params, const os::ObjectName& name) {
         if constexpr (!os::kIsWindows) {
             if (params.copy_on_fork && pages_.is_plain() && (params.late_name || name.empty())) {
+                copied_on_fork_ = true;
                 return HeapBacking::create(name, params.protection).store(&shared_);
             }
         }
@@ -164,6 +170,7 @@ private:
 
     PageSource pages_;
     Owned<SharedBacking> shared_;
+    bool copied_on_fork_ = false;
 };
 
 } // namespace

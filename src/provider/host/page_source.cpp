@@ -1,10 +1,10 @@
 #include "provider/host/page_source.hpp"
 
-#include "provider/host/host_errors.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/numa.hpp"
 
 #include <umf/ext/huge_pages.h>
+#include <umf/providers/provider_os_memory.h>
 
 #include <numeric>
 
@@ -23,6 +23,14 @@ size_t common_alignment(size_t alignment, size_t page) {
 }
 
 } // namespace
+
+constinit HostErrors os_provider_errors({.success = UMF_OS_RESULT_SUCCESS,
+                                         .alloc = UMF_OS_RESULT_ERROR_ALLOC_FAILED,
+                                         .bind = UMF_OS_RESULT_ERROR_BIND_FAILED,
+                                         .free = UMF_OS_RESULT_ERROR_FREE_FAILED,
+                                         .purge_lazy = UMF_OS_RESULT_ERROR_PURGE_LAZY_FAILED,
+                                         .purge_force = UMF_OS_RESULT_ERROR_PURGE_FORCE_FAILED,
+                                         .topology = UMF_OS_RESULT_ERROR_TOPO_DISCOVERY_FAILED});
 
 Result<size_t> huge_page_size(unsigned mode) {
     switch (mode) {
@@ -51,7 +59,7 @@ umf_result_t PageSource::start(os::Protection protection, unsigned huge_pages,
     }
     return placement_.is_default()
                ? kOk
-               : note_if_native(topology::nodes().code(), ProviderKind::Os, HostError::Topology);
+               : os_provider_errors.note(topology::nodes().code(), HostError::Topology);
 }
 
 Result<void*> PageSource::map_private(size_t size, size_t alignment,
@@ -92,7 +100,7 @@ Result<void*> PageSource::map(size_t size, size_t alignment, SharedBacking* shar
              "(vm.nr_hugepages, for each NUMA node used), or use transparent ones: %s",
              page_ / kKiB, size, last_error_text());
     }
-    UMF_TRY(note_if_native(address.code(), ProviderKind::Os, error));
+    UMF_TRY(os_provider_errors.note(address.code(), error));
     return address;
 }
 

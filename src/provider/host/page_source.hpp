@@ -1,10 +1,13 @@
 // The kind of pages that an OS provider maps, and where they lie.
 #pragma once
 
+#include "provider/host/host_errors.hpp"
 #include "provider/host/shared_backing.hpp"
 #include "topology/placement.hpp"
 
 namespace umf {
+
+extern constinit HostErrors os_provider_errors;
 
 // For a umfx_huge_pages_t.
 Result<size_t> huge_page_size(unsigned mode);
@@ -23,6 +26,7 @@ public:
     umf_result_t unmap(void* pointer, size_t size) const;
     umf_result_t zero(void* pointer, size_t size) const;
 
+    os::Protection protection() const { return protection_; }
     size_t page() const { return page_; }
     size_t best_page() const { return best_page_; }
     bool is_explicit() const { return page_ != os::page_size(); }

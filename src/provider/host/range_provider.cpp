@@ -45,7 +45,7 @@ umf_result_t RangeProvider::check_adoptable(Range range, bool transferred) {
 }
 
 umf_result_t RangeProvider::last_native_error(const char** message, int32_t* code) {
-    return last_host_error(kind_, message, code);
+    return errors_.describe_last(message, code);
 }
 
 bool RangeProvider::covers(Range range) {
@@ -79,7 +79,7 @@ umf_result_t RangeProvider::purge_force(void* pointer, size_t size) {
     } else if (size == 0 || zero(range) == kOk) {
         return kOk;
     }
-    return fail_natively(kind_, HostError::PurgeForce);
+    return errors_.fail(HostError::PurgeForce);
 }
 
 umf_result_t RangeProvider::split(void* pointer, size_t total, size_t first) {
@@ -125,8 +125,10 @@ bool PathProvider::owns(uintptr_t address) {
     return ranges_.containing(address) != nullptr;
 }
 
-ipc::BlobKind PathProvider::blob_kind() const {
-    return kind_ == ProviderKind::File ? ipc::BlobKind::File : ipc::BlobKind::DevDax;
+MemoryTraits PathProvider::traits() const {
+    return {.host_accessible = os::allows_read_and_write(access_.protection),
+            .shared = access_.shared,
+            .persistent = access_.shared};
 }
 
 umf_result_t PathProvider::check_shared() const {
@@ -135,19 +137,21 @@ umf_result_t PathProvider::check_shared() const {
 
 Result<size_t> PathProvider::ipc_blob_size() {
     UMF_TRY(check_shared());
-    return ipc::host_blob_size(blob_kind());
+    return ipc::host_blob_size(blob_kind_);
 }
 
 umf_result_t PathProvider::get_ipc_blob(const void* pointer, size_t size, void* blob) {
     UMF_TRY(check_shared());
     UMF_TRY(check_own());
     const Lock lock(mutex_);
-    auto piece = find_block(pointer, 0);
-    UMF_TRY(piece);
-    if (size > (*piece)->range.size) {
-        return fail(kInvalidArgument, "the block at %p is smaller than %zu bytes", pointer, size);
+    const Range part{address_of(pointer), size};
+    const heap::Piece* piece = ranges_.containing(part.base);
+    if (piece == nullptr || piece->free || piece->tag == kKept ||
+        size > piece->range.end() - part.base ||
+        (part.base != piece->range.base && part.base % page_ != 0)) {
+        return fail(kInvalidArgument, "%zu bytes at %p are not pages of one block", size, pointer);
     }
-    return ipc::write_host_blob(blob, blob_kind(),
+    return ipc::write_host_blob(blob, blob_kind_,
                                 {.header = {},
                                  .route = {.object = object_},
                                  .offset = offset_of(address_of(pointer)),
@@ -160,7 +164,7 @@ umf_result_t PathProvider::get_ipc_blob(const void* pointer, size_t size, void* 
 
 umf_result_t PathProvider::put_ipc_blob(void* blob) {
     UMF_TRY(check_shared());
-    auto fields = ipc::read_host_blob(blob, blob_kind());
+    auto fields = ipc::read_host_blob(blob, blob_kind_);
     UMF_TRY(fields);
     return fields->route.object == object_
                ? kOk
@@ -169,14 +173,14 @@ umf_result_t PathProvider::put_ipc_blob(void* blob) {
 
 Result<void*> PathProvider::open_ipc_blob(void* blob) {
     UMF_TRY(check_shared());
-    auto address = ipc::map_host_blob(blob, blob_kind());
-    UMF_TRY(note_if_native(address.code(), kind_, HostError::Alloc));
+    auto address = ipc::map_host_blob(blob, blob_kind_);
+    UMF_TRY(errors_.note(address.code(), HostError::Alloc));
     return address;
 }
 
 umf_result_t PathProvider::close_ipc_mapping(void* pointer, size_t /*size*/) {
     UMF_TRY(check_shared());
-    return note_if_native(ipc::unmap_host_blob(pointer), kind_, HostError::Free);
+    return errors_.note(ipc::unmap_host_blob(pointer), HostError::Free);
 }
 
 } // namespace umf

@@ -27,7 +27,7 @@ protected:
     // The tag of a piece that was freed, but whose bytes must stay as they are.
     static constexpr uint8_t kKept = 1;
 
-    RangeProvider(ProviderKind kind, size_t page) : kind_(kind), page_(page) {}
+    RangeProvider(HostErrors& errors, size_t page) : errors_(errors), page_(page) {}
 
     // Refuses where this process may not change the memory.
     virtual umf_result_t check_own() const { return kOk; }
@@ -48,7 +48,7 @@ protected:
     // A size of 0 matches any. Needs the lock.
     Result<heap::Piece*> find_block(const void* pointer, size_t size) const;
 
-    const ProviderKind kind_;
+    HostErrors& errors_;
     const size_t page_;
     Mutex mutex_;
     heap::RangeAllocator ranges_;
@@ -73,6 +73,7 @@ public:
     // The page of persistent memory.
     static constexpr size_t kDaxPage = 2 * kMiB;
 
+    MemoryTraits traits() const final;
     Result<size_t> ipc_blob_size() final;
     umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) final;
     umf_result_t put_ipc_blob(void* blob) final;
@@ -80,8 +81,9 @@ public:
     umf_result_t close_ipc_mapping(void* pointer, size_t size) final;
 
 protected:
-    PathProvider(ProviderKind kind, Access access)
-        : RangeProvider(kind, access.synchronous ? kDaxPage : os::page_size()), access_(access) {}
+    PathProvider(HostErrors& errors, ipc::BlobKind blob_kind, Access access)
+        : RangeProvider(errors, access.synchronous ? kDaxPage : os::page_size()), access_(access),
+          blob_kind_(blob_kind) {}
 
     umf_result_t locate(const GivenPath& path, const os::Handle& object);
     Result<os::Mapping> map(const os::Handle& object, Range offsets, size_t alignment) const;
@@ -95,8 +97,8 @@ protected:
 private:
     bool owns(uintptr_t address) final;
     umf_result_t check_shared() const;
-    ipc::BlobKind blob_kind() const;
 
+    const ipc::BlobKind blob_kind_;
     os::FilePath path_;
     os::ObjectId object_;
 };

@@ -319,15 +319,17 @@ umf_result_t SharedBacking::write_blob(const void* pointer, size_t size, void* b
     UMF_TRY(check_not_inherited());
     UMF_TRY(publish_route());
     const Lock lock(mutex_);
-    const Span* span = spans_.starting_at(address_of(pointer));
-    if (span == nullptr || size > span->range.size) {
-        return fail(kInvalidArgument, "%p starts no allocation of %zu bytes", pointer, size);
+    const uintptr_t start = address_of(pointer);
+    const Span* span = spans_.containing(start);
+    if (span == nullptr || start % page_ != 0 || size > span->range.end() - start) {
+        return fail(kInvalidArgument, "%zu bytes at %p are not pages of one allocation", size,
+                    pointer);
     }
     UMF_TRY(check_current(*span));
     return ipc::write_host_blob(blob, ipc::BlobKind::Os,
                                 {.header = {},
                                  .route = route_,
-                                 .offset = span->offsets->range.base,
+                                 .offset = span->offsets->range.base + (start - span->range.base),
                                  .size = size,
                                  .page_size = page_,
                                  .protection = protection_},

@@ -15,6 +15,10 @@ using Protection = unsigned;
 inline constexpr Protection kReadWrite = UMF_PROTECTION_READ | UMF_PROTECTION_WRITE;
 inline constexpr Protection kAllProtectionBits = 0xF;
 
+constexpr bool allows_read_and_write(Protection protection) {
+    return (protection & kReadWrite) == kReadWrite;
+}
+
 size_t page_size();
 
 // Offsets of mappings into an object are multiples of this.
