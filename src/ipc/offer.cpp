@@ -42,7 +42,8 @@ HashKey key_for(const os::HandleRequest& request) {
 // The lock keeps the descriptor from being withdrawn and closed while it is sent.
 void look_up(const os::HandleRequest& request, FunctionRef<void(os::Handle::Native)> send) {
     const Lock lock(offers->mutex);
-    if (const Offer* offer = offers->table.find(key_for(request)); offer && offer->published()) {
+    if (const Offer* offer = offers->table.find(key_for(request));
+        offer && offer->published() && offer->intact()) {
         send(offer->route().handle);
     }
 }
@@ -81,7 +82,8 @@ Result<os::Handle> checked(Result<os::Handle> handle, const Route& route) {
 
 Result<os::Handle> fetch_own(const Route& route) {
     const Lock lock(offers->mutex);
-    if (offers->table.find(key_for(request_for(route))) == nullptr) {
+    if (const Offer* offer = offers->table.find(key_for(request_for(route)));
+        offer == nullptr || !offer->intact()) {
         return fail(kInvalidArgument, "this process no longer offers the handle's memory");
     }
     return os::duplicate(route.handle);
@@ -108,7 +110,20 @@ Result<uint64_t> exporter_nonce() {
     return offers->nonce.load();
 }
 
-umf_result_t Offer::publish(os::Handle::Native handle) {
+umf_result_t Offer::publish(const os::WatchedHandle& owner) {
+    UMF_TRY(owner.check());
+    return publish(owner.get().native(), &owner);
+}
+
+bool Offer::intact() const {
+    if (owner_ != nullptr) {
+        return !owner_->lost();
+    }
+    auto object = os::identify(route_.handle);
+    return object && *object == route_.object;
+}
+
+umf_result_t Offer::publish(os::Handle::Native handle, const os::WatchedHandle* owner) {
     withdraw();
     UMF_TRY(prepare_to_offer());
     auto object = os::identify(handle);
@@ -127,6 +142,7 @@ umf_result_t Offer::publish(os::Handle::Native handle) {
               offers->nonce,
               *secret,
               *object};
+    owner_ = owner;
     key = key_for(request_for(route_));
     offers->table.insert(*this);
     return kOk;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "utils/hash_table.hpp"
+#include "utils/os/presence.hpp"
 #include "utils/os/shared_object.hpp"
 
 namespace umf::ipc {
@@ -24,19 +25,27 @@ class Offer : Pinned {
 public:
     ~Offer() { withdraw(); }
 
-    // The first one in a process starts the socket's thread.
-    umf_result_t publish(os::Handle::Native handle);
+    // The owner must stay where it is meanwhile. Once it is lost, peers are refused.
+    umf_result_t publish(const os::WatchedHandle& owner);
+    // For a handle that a driver owns.
+    umf_result_t publish(os::Handle::Native handle) { return publish(handle, nullptr); }
     void withdraw();
 
     // False again in a forked child.
     bool published() const;
     const Route& route() const { return route_; }
 
+    // Whether the route's number still stands for what was offered.
+    bool intact() const;
+
     HashKey key;
     Offer* next_in_bucket = nullptr;
 
 private:
+    umf_result_t publish(os::Handle::Native handle, const os::WatchedHandle* owner);
+
     Route route_;
+    const os::WatchedHandle* owner_ = nullptr;
     // Where the system can't identify the object, as with a GPU driver's on Windows, this shows a
     // consumer that the offer still stood after it had made its copy.
     os::Presence standing_;

@@ -5,6 +5,7 @@
 #include "observe/statistics.hpp"
 #include "utils/hash.hpp"
 #include "utils/log.hpp"
+#include "utils/os/background_thread.hpp"
 #include "utils/os/heap_object.hpp"
 #include "utils/os/memory.hpp"
 #include "utils/os/platform.hpp"

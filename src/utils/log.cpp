@@ -87,10 +87,10 @@ UMF_NOINLINE void write_line(Site site, const char* format, va_list arguments) {
     }
     line.append("\n");
     const Lock lock(output->mutex);
-    if (!output->file.get()) {
+    if (!output->file.assigned()) {
         os::write_text(output->stream, line.view());
-    } else if (!output->file.replaced()) {
-        os::write_text(output->file.get(), line.view());
+    } else if (const os::Handle& file = output->file.get()) {
+        os::write_text(file, line.view());
     }
 }
 

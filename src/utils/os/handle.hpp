@@ -4,12 +4,14 @@
 #include "utils/list.hpp"
 #include "utils/result.hpp"
 
+#include <atomic>
 #include <cstdint>
 #include <utility>
 
 namespace umf::os {
 
 // Owns a file descriptor or a Windows handle. None that we make is inherited across exec.
+// It is for the length of one call; what is kept longer goes into a WatchedHandle.
 class Handle {
 public:
     using Native = int64_t;
@@ -42,51 +44,61 @@ struct ObjectId {
 
 Result<ObjectId> identify(Handle::Native handle);
 
-// A handle that the program knows nothing of. Programs close descriptors wholesale, so its number
-// may come to stand for a file of theirs, which is then neither used nor closed. It never logs.
+// Owns a handle that outlives the call that opened it. Between our calls a program may close any
+// descriptor that it doesn't know, and reuse the number, even for its own opening of the same file.
+// The handle is then lost: its number is never used or closed again.
 class WatchedHandle {
 public:
     constexpr WatchedHandle() = default;
-    explicit WatchedHandle(Handle handle);
-    WatchedHandle(WatchedHandle&&) = default;
-    WatchedHandle& operator=(WatchedHandle&& other) noexcept {
-        forget_if_replaced();
-        handle_ = std::move(other.handle_);
-        identity_ = other.identity_;
-        return *this;
-    }
-    ~WatchedHandle() { forget_if_replaced(); }
-
-    // Whether the number stands for another object by now.
-    bool replaced() const;
-    const Handle& get() const { return handle_; }
-
-private:
-    void forget_if_replaced() {
-        if (replaced()) {
-            handle_.release();
-        }
-    }
-
-    Handle handle_;
-    ObjectId identity_;
-};
-
-// A handle that tells others that this process is alive, so a forked child closes its copy.
-// Hold a NoFork from opening the handle until it is in here.
-class UninheritedHandle : Pinned {
-public:
-    constexpr UninheritedHandle() = default;
-    ~UninheritedHandle() { reset({}); }
+    // The number may change: those of the standard streams are left to the program.
+    explicit WatchedHandle(Handle handle) { reset(std::move(handle)); }
+    WatchedHandle(WatchedHandle&& other) noexcept { take_from(other); }
+    WatchedHandle& operator=(WatchedHandle&& other) noexcept;
+    ~WatchedHandle() { report_cleanup(close()); }
 
     void reset(Handle handle);
-    bool replaced() const { return handle_.replaced(); }
-    const Handle& get() const { return handle_.get(); }
+    umf_result_t close();
+
+    // Empty once lost, so that whatever is tried with it fails. Each call asks the system, and
+    // never logs. The answer is good until the program next runs: don't keep it, or its number.
+    const Handle& get() const;
+
+    // Whether it was given a handle, lost since or not.
+    bool assigned() const { return static_cast<bool>(handle_); }
+    bool lost() const { return assigned() && !get(); }
+
+    // Fails, with the remedy, if it is lost.
+    umf_result_t check() const;
+
+protected:
+    constexpr explicit WatchedHandle(bool closes_in_child) : closes_in_child_(closes_in_child) {}
 
 private:
+    // What tells our opening from whatever else comes to have its number.
+    struct Mark {
+        ObjectId object;
+        bool on_opening = false;
+    };
     struct Registry;
-    WatchedHandle handle_;
-    Link<UninheritedHandle> link_;
+
+    // Each system has its own.
+    static Mark mark(Handle& handle);
+    bool still_marked() const;
+
+    void take_from(WatchedHandle& other);
+
+    Handle handle_;
+    Mark mark_;
+    mutable std::atomic<bool> lost_{false};
+    bool closes_in_child_ = false;
+    Link<WatchedHandle> link_;
+};
+
+// One that tells others that this process is alive, so a forked child closes its copy.
+// Hold a NoFork from opening the handle until it is in here.
+class UninheritedHandle : public WatchedHandle, Pinned {
+public:
+    constexpr UninheritedHandle() : WatchedHandle(true) {}
 };
 
 // What must match, beside the id, for a process id to mean this process: its PID namespace on

@@ -36,9 +36,6 @@ umf_result_t call_around_fork(void (*before)(), void (*in_parent)(), void (*in_c
 bool process_barrier_available();
 [[nodiscard]] bool process_barrier();
 
-// Runs `work` on a detached thread that takes no signals. The system may call malloc for this.
-umf_result_t start_background_thread(const char* name, void (*work)(void*), void* argument);
-
 // Sleeps while the word has that value, until another thread of this process wakes it. It may
 // return early. Waking does not read the word, which may be gone by then.
 void park(const std::atomic<uint32_t>& word, uint32_t value);

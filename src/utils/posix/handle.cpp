@@ -39,6 +39,9 @@ umf_result_t fail_errno(FailureSite otherwise, const char* action, const char* s
         remedy = " (close some descriptors, or raise ulimit -n)";
     } else if (errno == ENOSPC || errno == EDQUOT) {
         remedy = " (make room on the file system)";
+    } else if (errno == EBADF) {
+        return fail_os(otherwise, "cannot %s%s (was a descriptor of this library closed?)", action,
+                       subject);
     } else if (errno != ENOMEM) {
         return fail_os(otherwise, "cannot %s%s", action, subject);
     }
@@ -72,25 +75,38 @@ Result<ObjectId> identify(Handle::Native handle) {
     return ObjectId{status.st_dev, status.st_ino};
 }
 
-namespace {
+// An opening remembers which signal announces its input, though ours never send any. This one is
+// the C library's own, so no program chooses it.
+constexpr int kMarkSignal = 32;
 
-// All zeros after a failure, which is not recorded.
-ObjectId identify_quietly(const Handle& handle) {
+WatchedHandle::Mark WatchedHandle::mark(Handle& handle) {
     const KeepLastError kept;
+    // A program that has closed a standard stream may still print to it, or put /dev/null there.
+    if (descriptor(handle) <= STDERR_FILENO) {
+        if (Handle moved(fcntl(descriptor(handle), F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); moved) {
+            handle = std::move(moved);
+        }
+    }
     struct stat status {};
-    return handle && fstat(descriptor(handle), &status) == 0
-               ? ObjectId{status.st_dev, status.st_ino}
-               : ObjectId{};
+    const bool known = fstat(descriptor(handle), &status) == 0;
+    return {known ? ObjectId{status.st_dev, status.st_ino} : ObjectId{},
+            fcntl(descriptor(handle), F_SETSIG, kMarkSignal) == 0};
 }
 
-} // namespace
-
-WatchedHandle::WatchedHandle(Handle handle)
-    : handle_(std::move(handle)), identity_(identify_quietly(handle_)) {}
-
-bool WatchedHandle::replaced() const {
-    const ObjectId now = identify_quietly(handle_);
-    return now != identity_ && now != ObjectId{} && identity_ != ObjectId{};
+// Where a filter refuses one of the two questions, the other decides.
+bool WatchedHandle::still_marked() const {
+    const KeepLastError kept;
+    if (mark_.on_opening) {
+        const int signal = fcntl(descriptor(handle_), F_GETSIG);
+        if (signal < 0 ? errno == EBADF : signal != kMarkSignal) {
+            return false;
+        }
+    }
+    struct stat status {};
+    if (fstat(descriptor(handle_), &status) != 0) {
+        return errno != EBADF;
+    }
+    return mark_.object == ObjectId{} || mark_.object == ObjectId{status.st_dev, status.st_ino};
 }
 
 uint64_t process_token() {

@@ -2,6 +2,7 @@
 // deadline or until newer ones need its place.
 #include "utils/metadata.hpp"
 #include "utils/mutex.hpp"
+#include "utils/os/background_thread.hpp"
 #include "utils/os/system.hpp"
 #include "utils/os/thread.hpp"
 #include "utils/posix/handle_socket.hpp"
@@ -112,7 +113,7 @@ private:
 
     bool accept_peer(uint64_t now) {
         const NoFork no_fork;
-        if (listener_.replaced()) {
+        if (listener_.lost()) {
             listener_.reset({});
             return false;
         }

@@ -52,10 +52,13 @@ Result<ObjectId> identify(Handle::Native handle) {
 }
 
 // Windows programs have no way to close handles that they don't know of.
-WatchedHandle::WatchedHandle(Handle handle) : handle_(std::move(handle)) {}
+WatchedHandle::Mark WatchedHandle::mark(Handle& /*handle*/) {
+    return {};
+}
 
-bool WatchedHandle::replaced() const {
-    return false;
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+bool WatchedHandle::still_marked() const {
+    return true;
 }
 
 uint64_t process_token() {

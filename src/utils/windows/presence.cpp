@@ -1,6 +1,7 @@
 // A place is a named event, which exists while its occupant has a handle of it. Someone who is
 // only looking keeps the name alive for a moment, so an occupant that leaves also sets the event.
-#include "utils/os/shared_object.hpp"
+#include "utils/os/presence.hpp"
+
 #include "utils/os/system.hpp"
 #include "utils/windows/win32.hpp"
 

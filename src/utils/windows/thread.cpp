@@ -133,11 +133,6 @@ bool process_barrier() {
     return true;
 }
 
-umf_result_t start_background_thread(const char* name, void (* /*work*/)(void*),
-                                     void* /*argument*/) {
-    return fail(kNotSupported, "the thread %s exists only on Linux", name);
-}
-
 void park(const std::atomic<uint32_t>& word, uint32_t value) {
     const KeepLastError kept;
     if (wait_on_address == nullptr || process_is_ending()) {
