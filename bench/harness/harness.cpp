@@ -39,7 +39,8 @@ void* peer_function(const char* library, const char* name) {
     const char* folder = std::getenv("UMF_BENCH_PEERS");
     const bool in_folder = folder != nullptr && *library != '/';
     const std::string path = in_folder ? std::string(folder) + "/" + library : library;
-    void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    const bool present = std::ifstream(path).good();
+    void* handle = dlopen(present ? path.c_str() : library, RTLD_NOW | RTLD_LOCAL);
     void* function = handle != nullptr ? dlsym(handle, name) : nullptr;
     if (function == nullptr) {
         throw Unavailable(dlerror());

@@ -37,7 +37,7 @@ inline void* check(void* block) {
     return block;
 }
 
-/// Finds a function in a library of the folder UMF_BENCH_PEERS, or throws Unavailable.
+/// Finds a function in a library of UMF_BENCH_PEERS or the system, or throws Unavailable.
 void* peer_function(const char* library, const char* name);
 
 /// The bytes of private memory that this process has touched.

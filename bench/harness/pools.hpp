@@ -48,7 +48,7 @@ private:
 };
 
 struct Mimalloc : PeerHeap {
-    Mimalloc() : PeerHeap("libmimalloc.so.3", "mi_malloc", "mi_free") {}
+    Mimalloc() : PeerHeap("libmimalloc.so.2", "mi_malloc", "mi_free") {}
 };
 
 template <const umf_memory_pool_ops_t* (*ops)()>
