@@ -23,6 +23,8 @@ if(NOT WIN32)
         $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
     # Only src/api defines symbols that a program linking the static library may export again.
     set_source_files_properties(${inner_sources} PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
+    # Link-time optimisation does not see the symbols that assembly defines and uses.
+    set_property(SOURCE utils/thread_words.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
 endif()
 
 add_library(umf_objects OBJECT ${inner_sources} ${api_sources})

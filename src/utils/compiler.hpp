@@ -1,9 +1,10 @@
-// Every compiler-specific construct that the library uses.
+// The compiler-specific constructs that the library uses, apart from those of thread_words.hpp.
 #pragma once
 
 #include <cstddef>
 
-#if defined(_MSC_VER) && !defined(__clang__)
+// clang-cl counts as MSVC: it links with the same runtime, whose thread_local needs no help.
+#if defined(_MSC_VER)
 #include <intrin.h>
 #define UMF_INLINE __forceinline
 #define UMF_NOINLINE __declspec(noinline)
@@ -32,7 +33,10 @@ extern "C" unsigned long _tls_index;
 extern "C" char* _tls_start;
 #else
 #define UMF_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+// On these two, a thread's variables are members of ThreadWords, and need no static TLS.
+#if !defined(__x86_64__) && !defined(__aarch64__)
 #define UMF_FAST_TLS __thread __attribute__((tls_model("initial-exec")))
+#endif
 // On a global that a fast path reads: it is then addressed directly, not through the GOT.
 #define UMF_HIDDEN __attribute__((visibility("hidden")))
 #endif
@@ -56,6 +60,7 @@ namespace umf {
 
 inline constexpr std::size_t kCacheLine = 64;
 
+#ifdef UMF_FAST_TLS
 // The calling thread's copy of a UMF_FAST_TLS variable, which must be reached in no other way.
 template <class T>
 UMF_INLINE T& per_thread(T& variable) {
@@ -69,9 +74,10 @@ UMF_INLINE T& per_thread(T& variable) {
     return variable;
 #endif
 }
+#endif
 
 UMF_INLINE void cpu_relax() {
-#if defined(_MSC_VER) && !defined(__clang__)
+#if defined(_MSC_VER)
     _mm_pause();
 #elif defined(__x86_64__)
     __builtin_ia32_pause();

@@ -13,7 +13,6 @@ namespace fork_gate {
 constinit Lane lanes[kLanes];
 alignas(kCacheLine) constinit std::atomic<bool> closed{false};
 constinit std::atomic<uint32_t> epoch{0};
-constinit UMF_FAST_TLS Pass pass;
 
 namespace {
 

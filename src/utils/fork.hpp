@@ -8,6 +8,7 @@
 
 #include "utils/compiler.hpp"
 #include "utils/immortal.hpp"
+#include "utils/thread_words.hpp"
 
 #include <atomic>
 #include <cstdint>
@@ -21,13 +22,6 @@ struct alignas(kCacheLine) Lane {
     std::atomic<bool> owned{false};
 };
 
-struct Pass {
-    uint32_t depth = 0;
-    // 0 while the thread shares a lane.
-    uint16_t own_lane = 0;
-    uint16_t shared_entries = 0;
-};
-
 inline constexpr unsigned kSharedLaneBits = 6;
 inline constexpr unsigned kSharedLanes = 1U << kSharedLaneBits;
 inline constexpr unsigned kLanes = kSharedLanes + 256;
@@ -35,7 +29,7 @@ inline constexpr unsigned kLanes = kSharedLanes + 256;
 extern UMF_HIDDEN constinit Lane lanes[kLanes];
 extern UMF_HIDDEN constinit std::atomic<bool> closed;
 extern UMF_HIDDEN constinit std::atomic<uint32_t> epoch;
-extern UMF_HIDDEN constinit UMF_FAST_TLS Pass pass;
+inline constexpr Pass ThreadWords::*pass = &ThreadWords::pass;
 
 void enter_slowly();
 void leave_shared_lane();

@@ -83,14 +83,16 @@ case_pkg_config() {
     local program shared static
     read -ra shared < <(pkg-config --cflags --libs libumf)
     read -ra static < <(pkg-config --cflags --libs --static libumf)
-    mkdir shared static
+    mkdir shared static mixed
     for program in producer consumer; do
         "$CC" $program.c "${shared[@]}" -o shared/$program
         "$CC" -static $program.c "${static[@]}" -o static/$program
+        "$CC" $program.c -Wl,-Bstatic "${static[@]}" -Wl,-Bdynamic -o mixed/$program
     done
     LD_LIBRARY_PATH=$libdir run_pair shared
     rm -r moved
     run_pair static
+    run_pair mixed
 }
 
 case_jemalloc() {

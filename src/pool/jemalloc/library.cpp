@@ -17,7 +17,7 @@ struct Api {
     decltype(&je_dallocx) deallocate = nullptr;
     decltype(&je_nallocx) size_class = nullptr;
     decltype(&je_mallctl) control = nullptr;
-    ssize_t default_decay = 0;
+    ptrdiff_t default_decay = 0;
     size_t arenas_for_pools = 0;
     // It never merges extents that came from two calls of a hook.
     bool keeps_loans_apart = false;
@@ -191,7 +191,7 @@ umf_result_t ExtentArena::purge() {
     return command(index_, "purge", nullptr, 0);
 }
 
-umf_result_t ExtentArena::set_decay(ssize_t milliseconds) {
+umf_result_t ExtentArena::set_decay(ptrdiff_t milliseconds) {
     return command(index_, "dirty_decay_ms", &milliseconds, sizeof milliseconds);
 }
 

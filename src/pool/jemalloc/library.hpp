@@ -54,7 +54,7 @@ private:
     ExtentArena();
     static ExtentArena& from(extent_hooks_t* hooks) { return static_cast<ExtentArena&>(*hooks); }
     void* lend(size_t size, size_t alignment);
-    umf_result_t set_decay(ssize_t milliseconds);
+    umf_result_t set_decay(ptrdiff_t milliseconds);
 
     unsigned index_ = 0;
     heap::Arena* store_ = nullptr;

@@ -1,26 +1,19 @@
 #pragma once
 
 #include "utils/result.hpp"
+#include "utils/thread_words.hpp"
 
 #include <atomic>
 #include <cstdint>
 
-namespace umf {
-struct ThreadState;
-}
-
 namespace umf::os {
 
-// What thread_pointer() gives until it is set, so that fast paths need no NULL check.
-extern UMF_HIDDEN ThreadState unstarted_thread;
-extern UMF_HIDDEN constinit UMF_FAST_TLS ThreadState* current_thread;
-
 UMF_INLINE ThreadState* thread_pointer() {
-    return per_thread(current_thread);
+    return per_thread(&ThreadWords::state);
 }
 
 inline void set_thread_pointer(ThreadState* state) {
-    per_thread(current_thread) = state;
+    per_thread(&ThreadWords::state) = state;
 }
 
 // Every call passes the same callback.

@@ -7,6 +7,8 @@
 
 #include <csignal>
 #include <ctime>
+#include <dlfcn.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
@@ -16,8 +18,6 @@
 #include <unistd.h>
 
 namespace umf::os {
-
-constinit UMF_FAST_TLS ThreadState* current_thread = &unstarted_thread;
 
 namespace {
 
@@ -56,6 +56,31 @@ long membarrier(int command) {
     const KeepLastError kept;
     return syscall(SYS_membarrier, command, 0, 0);
 }
+
+bool can_be_unloaded(const link_map& module) {
+    const bool is_program = module.l_name[0] == '\0';
+    for (const auto* entry = module.l_ld; !is_program && entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_FLAGS_1) {
+            return (entry->d_un.d_val & DF_1_NODELETE) == 0;
+        }
+    }
+    return !is_program;
+}
+
+// Pools, their ops tables and the thread-exit callback point into this module. So dlclose must
+// leave a plug-in that holds the static library in place, however it was linked.
+void stay_loaded() {
+    Dl_info symbol{};
+    link_map* module = nullptr;
+    if (dladdr1(&exit_key, &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0 &&
+        can_be_unloaded(*module) &&
+        dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) == nullptr) {
+        report_cleanup(
+            fail(kUnknown, "cannot keep %s loaded; link it with -z nodelete", module->l_name));
+    }
+}
+
+UMF_AT_LOAD(stay_loaded)
 
 } // namespace
 

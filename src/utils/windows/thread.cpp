@@ -9,8 +9,6 @@
 
 namespace umf::os {
 
-constinit UMF_FAST_TLS ThreadState* current_thread = &unstarted_thread;
-
 namespace {
 
 using ExitCallback = void (*)(ThreadState*);
