@@ -3,15 +3,17 @@
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CROSSCOMPILING)
     return()
 endif()
-find_package(benchmark QUIET)
-find_package(ZLIB QUIET)
-if(NOT benchmark_FOUND OR NOT ZLIB_FOUND)
-    message(STATUS "No benchmarks: they need Google Benchmark and zlib (scripts/setup bench)")
-    return()
-endif()
 
 # Makes a call into libumf the same single indirect call as one into a peer opened with dlopen.
 add_compile_options(-fno-plt)
+
+find_package(benchmark QUIET)
+find_package(ZLIB QUIET)
+if(NOT benchmark_FOUND OR NOT ZLIB_FOUND)
+    message(STATUS "Most benchmarks need Google Benchmark and zlib (scripts/setup bench)")
+    add_subdirectory(heap)
+    return()
+endif()
 
 add_library(umf_bench_harness STATIC harness/harness.cpp harness/pools.cpp harness/trace.cpp)
 target_include_directories(umf_bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -3,6 +3,7 @@
 Every measurement is a new process. A round measures each row's subjects back to back, starting
 with another one each time, and a ratio is the median of the rounds' own ratios. A ratio above 1
 favours this library. The exit status is 1 if a measurement of this library fails.
+`scripts/bench heap` compares whole heaps on real programs, and has its own --help.
 
 A rows.toml holds [[row]] tables, and at its top any keys that they all share:
   name       what FILTER is matched against
