@@ -3,7 +3,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CROSSCOMPILING OR UMF_SANITIZ
     return()
 endif()
 
-foreach(case headers dependencies find_package pkg_config jemalloc proxy fetch_content deb)
+foreach(case headers msvc_headers dependencies find_package pkg_config jemalloc proxy
+        fetch_content deb)
     umf_add_run(package_${case} TIMEOUT 600 LABELS package
         ENVIRONMENT CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER}
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${case} ${PROJECT_BINARY_DIR})

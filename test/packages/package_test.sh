@@ -53,6 +53,24 @@ case_headers() {
     done < <(find moved/include -type f -printf '%P\n')
 }
 
+# Clang in MSVC mode: that compiler's macros, types and extensions. MSVC's own library can't be had,
+# so C gets Clang's freestanding headers, and C++ gets MinGW's.
+case_msvc_headers() {
+    local mingw=x86_64-w64-mingw32-g++-posix header library
+    needs clang $mingw
+    library=$($mingw -print-file-name=include)/c++
+    local flags=(--driver-mode=cl --target=x86_64-pc-windows-msvc /Zs /W4 /WX
+        "/I$source_folder/include")
+    printf '%s\n' '#include <_mingw.h>' '#define __MINGW_IMPORT extern' >all.cpp
+    while read -r header; do
+        echo "#include <$header>" | tee alone.c >>all.cpp
+        [[ $header == *.hpp || $header == *new_delete.h ]] || clang "${flags[@]}" /std:c11 alone.c
+    done < <(find "$source_folder/include" -type f -printf '%P\n')
+    clang "${flags[@]}" /std:c++17 /EHsc /permissive- /clang:-fgnuc-version=12 \
+        /D__STRICT_ANSI__ /imsvc "$library" /imsvc "$library/x86_64-w64-mingw32" \
+        /clang:-idirafter/usr/x86_64-w64-mingw32/include all.cpp
+}
+
 case_dependencies() {
     install_and_move
     [ "$(readlink "$libdir/libumf.so")" = libumf.so.1 ] || fail "libumf.so is not a link"
