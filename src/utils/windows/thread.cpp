@@ -22,9 +22,11 @@ using ShutdownQuery = BOOLEAN(NTAPI*)();
 constinit ShutdownQuery shutdown_query = nullptr;
 
 // No import library of kernel32.dll has these. They are NULL until this module's turn at load.
-constinit BOOL(WINAPI* wait_on_address)(const volatile void*, void*, SIZE_T, DWORD) = nullptr;
-constinit void(WINAPI* wake_by_address_single)(const void*) = nullptr;
-constinit void(WINAPI* wake_by_address_all)(const void*) = nullptr;
+using WaitCall = BOOL(WINAPI*)(const volatile void*, void*, SIZE_T, DWORD);
+using WakeCall = void(WINAPI*)(const void*);
+constinit WaitCall wait_on_address = nullptr;
+constinit WakeCall wake_by_address_single = nullptr;
+constinit WakeCall wake_by_address_all = nullptr;
 
 template <class Function>
 void find_function(const wchar_t* module, const char* name, Function*& function) {
