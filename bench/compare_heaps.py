@@ -211,7 +211,8 @@ def print_means(rows: list[dict[str, Any]]) -> None:
                 continue
             mean, verdict = capped_mean(ratios), ""
             if (api, name) == ("malloc", "mimalloc"):
-                verdict = f"; goal {GOALS['mean']:g}x {'met' if mean >= GOALS['mean'] else 'MISSED'}"
+                goal = GOALS["mean"]
+                verdict = f"; goal {goal:g}x {'met' if mean >= goal else 'MISSED'}"
             print(f"  {api:6} {'held out' if held_out else 'tuned':8} {name:8} {mean:.2f}x over "
                   f"{len(ratios)} of {len(group)} rows, least {min(ratios):.2f}x{verdict}")
 

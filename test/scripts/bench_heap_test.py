@@ -3,7 +3,6 @@
 import pathlib
 import sys
 import unittest
-from typing import Any
 
 if sys.version_info < (3, 11):
     print("skipped: scripts/bench needs Python 3.11")
