@@ -8,6 +8,7 @@
 #include "observe/monitor.hpp"
 #include "observe/statistics.hpp"
 #include "utils/os/system.hpp"
+#include "utils/setting_text.hpp"
 
 namespace umf::api {
 namespace {
@@ -94,15 +95,6 @@ umf_result_t answer_for(const Family& family, Query& query) {
     return query.enter("default") ? family.defaults.answer(query) : kInvalidPath;
 }
 
-bool switched_on(const char* variable) {
-    const char* text = os::environment(variable);
-    bool on = false;
-    if (text != nullptr && *text != '\0' && ctl::parse(text, on) != kOk) {
-        ctl::warn_unusable(variable, text, last_error_text());
-    }
-    return on;
-}
-
 } // namespace
 
 umf_result_t answer_from_root(Query& query) {
@@ -123,11 +115,11 @@ void start_control() {
     if (const char* text = os::environment("UMF_CONF"); text != nullptr && *text != '\0') {
         ctl::apply_config(text, ctl::Syntax::Variable, "UMF_CONF", receive);
     }
-    if (const char* path = os::environment("UMF_CONF_FILE"); path != nullptr && *path != '\0') {
+    if (const std::string_view path = environment_setting("UMF_CONF_FILE"); !path.empty()) {
         ctl::apply_config_file(path, receive);
     }
-    monitor::set_wanted(switched_on("UMF_MONITOR"));
-    if (switched_on("UMF_REPORT_LEAKS")) {
+    monitor::set_wanted(environment_switch("UMF_MONITOR", false));
+    if (environment_switch("UMF_REPORT_LEAKS", false)) {
         leak_report::arm();
     }
 }

@@ -1,13 +1,12 @@
 #include "api/control_paths.hpp"
 #include "api/lifecycle.hpp"
 #include "core/region.hpp"
+#include "ctl/logger.hpp"
 #include "ipc/importer.hpp"
-#include "utils/log.hpp"
 #include "utils/os/system.hpp"
+#include "utils/setting_text.hpp"
 
 #include <umf.h>
-
-#include <charconv>
 
 namespace umf::api {
 namespace {
@@ -15,26 +14,20 @@ namespace {
 constinit Mutex mutex;
 constinit std::atomic<size_t> count{0};
 
-std::optional<size_t> decimal_setting(const char* variable) {
-    const char* text = os::environment(variable);
-    if (text == nullptr) {
-        return std::nullopt;
-    }
-    size_t value = 0;
-    const char* end = text + std::strlen(text);
-    const auto parsed = std::from_chars(text, end, value);
-    if (parsed.ec != std::errc{} || parsed.ptr != end) {
-        log::write(log::Level::Warning, "%s is ignored: it is not a decimal number", variable);
-        return std::nullopt;
+std::optional<size_t> number_setting(const char* variable) {
+    const std::string_view text = environment_setting(variable);
+    std::optional<size_t> value;
+    if (!text.empty() && parse_size(text).store(&value) != kOk) {
+        warn_unusable(variable, text, "it is not a number");
     }
     return value;
 }
 
 void start() {
     watch_for_forks();
-    log::configure(os::environment("UMF_LOG"));
+    ctl::configure_log(os::environment("UMF_LOG"));
     start_control();
-    ipc::set_mapping_limit(decimal_setting("UMF_MAX_OPENED_IPC_HANDLES"));
+    ipc::set_mapping_limit(number_setting("UMF_MAX_OPENED_IPC_HANDLES"));
 }
 
 void stop() {

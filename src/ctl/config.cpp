@@ -1,28 +1,12 @@
 #include "ctl/config.hpp"
 
-#include "utils/escape.hpp"
-#include "utils/log.hpp"
+#include "ctl/defaults.hpp"
 #include "utils/os/system.hpp"
+#include "utils/setting_text.hpp"
 #include "utils/vector.hpp"
 
 namespace umf::ctl {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::string_view kBlanks = " \t\v\f";
-constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-constexpr std::string_view kRoot = "umf.";
-
-bool contains(std::string_view text, char character) {
-    return text.find(character) != std::string_view::npos;
-}
-
-// Takes what comes before the first of `ends`.
-std::string_view take_until(std::string_view& text, std::string_view ends) {
-    const std::string_view taken(text.data(), std::min(text.find_first_of(ends), text.size()));
-    text.remove_prefix(taken.size());
-    return taken;
-}
 
 // Joins pieces of text into entries. An entry may be broken over lines until it is complete.
 class Reader {
@@ -31,82 +15,94 @@ public:
         : syntax_(syntax), origin_(origin), receive_(receive) {}
 
     umf_result_t read(std::string_view text) {
-        UMF_TRY(buffer_.resize(text.size() + 1));
+        UMF_TRY(joined_.resize(text.size()));
+        UMF_TRY(terminated_.resize(text.size() + 2));
         const bool is_file = syntax_ == Syntax::File;
         while (!text.empty()) {
-            // Files that were joined have a mark at each seam.
-            if (starts_with(text, kByteOrderMark)) {
-                text.remove_prefix(kByteOrderMark.size());
-            }
-            add(take_until(text, is_file ? ";\r\n#" : ";\r\n"));
+            add(trimmed(take_entry(text, is_file ? ";\r\n#" : ";\r\n")));
             if (text.starts_with('#')) {
-                take_until(text, "\r\n");
+                take(text, text.find_first_of("\r\n"));
             }
             if (text.starts_with(';') || is_complete()) {
                 finish_entry();
             }
             line_ +=
                 text.starts_with('\n') || (text.starts_with('\r') && !starts_with(text, "\r\n"));
-            text.remove_prefix(std::min<size_t>(text.size(), 1));
+            take(text, 1);
         }
         finish_entry();
         return kOk;
     }
 
 private:
-    bool is_complete() const { return has_equals_ && buffer_[length_ - 1] != '='; }
+    bool is_complete() const { return has_equals_ && joined_[length_ - 1] != '='; }
 
     void add(std::string_view piece) {
-        std::string_view start = piece;
-        do {
-            start.remove_prefix(std::min(start.find_first_not_of(kBlanks), start.size()));
-        } while (take_prefix(start, kNoBreakSpace));
         // A broken entry must not swallow the one on the next line.
-        if (has_equals_ ? contains(piece, '=') : starts_with(start, kRoot)) {
+        if (std::string_view start = bare_name(piece); take_word_prefix(start, "umf.")
+                                                           ? !has_equals_ || contains(start, '=')
+                                                           : has_equals_ && contains(start, '=')) {
             finish_entry();
         }
         if (length_ == 0) {
             first_line_ = line_;
         }
         has_equals_ |= contains(piece, '=');
-        for (piece = start.empty() ? start : piece; !piece.empty(); piece.remove_prefix(1)) {
-            buffer_[length_++] = piece.front();
-            if (syntax_ == Syntax::File) {
-                drop_final_blank();
+        std::copy(piece.begin(), piece.end(), joined_.begin() + length_);
+        length_ += piece.size();
+    }
+
+    const char* write(std::string_view path, std::string_view value, Receiver receive) {
+        char* end = terminated_.data();
+        while (!path.empty()) {
+            const std::string_view component = bare_name(take(path, path.find('.')));
+            end = std::copy(component.begin(), component.end(), end);
+            if (take_prefix(path, ".")) {
+                *end++ = '.';
             }
         }
+        *end++ = '\0';
+        *std::copy(value.begin(), value.end(), end) = '\0';
+        return try_write(CTL_QUERY_CONFIG_INPUT, terminated_.data(), end, value.size() + 1,
+                         receive);
     }
 
-    void drop_final_blank() {
-        if (contains(kBlanks, buffer_[length_ - 1])) {
-            --length_;
-        } else if (length_ >= 2 && std::string_view(&buffer_[length_ - 2], 2) == kNoBreakSpace) {
-            length_ -= 2;
-        }
+    // A cap is stored even without its value, so that its provider is refused.
+    void write_if_cap(std::string_view path) {
+        write(path, "", [&](Query& query) {
+            Query key(query);
+            return key.enter("umf.provider.default") && is_cap(key.rest()) ? receive_(query) : kOk;
+        });
     }
 
-    const char* write_entry(std::string_view entry) {
-        const size_t equals = entry.find('=');
+    static const char* fault_of(std::string_view entry, const EntrySplitter::Parts& parts) {
         if (contains(entry, '\0')) {
             return "it contains a zero byte";
         }
-        if (equals == std::string_view::npos || equals == 0 || equals + 1 == entry.size()) {
+        if (parts.name.empty() || parts.value.empty()) {
             return "an entry has the form path=value";
         }
-        if (entry.rfind('=') != equals) {
-            return "it has more than one =; put ; or a line end between entries";
+        if (!parts.quoted && contains(parts.value, '=')) {
+            return "it has more than one =; put ; or a line end between entries, or quote the "
+                   "value";
         }
-        buffer_[equals] = buffer_[entry.size()] = '\0';
-        const char* reason = try_write(CTL_QUERY_CONFIG_INPUT, buffer_.data(), &buffer_[equals + 1],
-                                       entry.size() - equals, receive_);
-        buffer_[equals] = '=';
-        return reason;
+        return parts.fault;
     }
 
     void finish_entry() {
-        const std::string_view entry(buffer_.data(), std::exchange(length_, 0));
+        const std::string_view entry(joined_.data(), std::exchange(length_, 0));
         has_equals_ = false;
-        if (const char* reason = entry.empty() ? nullptr : write_entry(entry)) {
+        const EntrySplitter::Parts parts = splitter_.split(entry, '=');
+        if (bare_name(entry).empty()) {
+            return;
+        }
+        const char* reason = fault_of(entry, parts);
+        if (reason == nullptr) {
+            reason = write(parts.name, parts.value, receive_);
+        } else {
+            write_if_cap(parts.name);
+        }
+        if (reason != nullptr) {
             Text<300> place;
             place.append("%.256s", origin_);
             if (syntax_ == Syntax::File) {
@@ -119,7 +115,10 @@ private:
     Syntax syntax_;
     const char* origin_;
     Receiver receive_;
-    Vector<char> buffer_;
+    EntrySplitter splitter_;
+    Vector<char> joined_;
+    // The path and the value of the entry that is being written.
+    Vector<char> terminated_;
     size_t length_ = 0;
     bool has_equals_ = false;
     size_t line_ = 1;
@@ -159,23 +158,16 @@ const char* try_write(umf_ctl_query_source_t source, const char* path, void* val
     return failure_count() != failures ? last_error_text() : result_text(result);
 }
 
-void warn_unusable(const char* origin, std::string_view entry, const char* reason,
-                   umf_ctl_query_source_t source) {
-    log::Site site(log::Level::Warning, "configuration");
-    site.even_without_output = source == CTL_QUERY_CONFIG_INPUT;
-    log::write(site, "%s: \"%s\" is ignored: %s", escaped<300>(origin).c_str(),
-               escaped<300>(entry).c_str(), escaped<640>(reason).c_str());
-}
-
 void apply_config(std::string_view text, Syntax syntax, const char* origin, Receiver receive) {
     if (Reader(syntax, origin, receive).read(text) != kOk) {
         warn_unusable(origin, text, last_error_text());
     }
 }
 
-void apply_config_file(const char* path, Receiver receive) {
-    if (auto text = read_config(path)) {
-        apply_config({text->data(), text->size()}, Syntax::File, path, receive);
+void apply_config_file(std::string_view path, Receiver receive) {
+    const Text<4096> terminated(path);
+    if (auto text = read_config(terminated.c_str())) {
+        apply_config({text->data(), text->size()}, Syntax::File, terminated.c_str(), receive);
     } else {
         warn_unusable("UMF_CONF_FILE", path, last_error_text());
     }

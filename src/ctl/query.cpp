@@ -1,12 +1,8 @@
 #include "ctl/query.hpp"
 
-#include "utils/escape.hpp"
-#include "utils/log.hpp"
-#include "utils/os/system.hpp"
-#include "utils/text.hpp"
+#include "utils/setting_text.hpp"
 
-#include <cerrno>
-#include <cstdlib>
+#include <charconv>
 #include <limits>
 
 namespace umf::ctl {
@@ -15,70 +11,16 @@ namespace {
 constexpr std::string_view kPlaceholder = "{}";
 constexpr size_t kLongestText = 4095;
 
-struct Literal {
-    unsigned long long magnitude = 0;
-    bool negative = false;
-    bool overflows = false;
-    // NULL if the text starts with no number.
-    const char* end = nullptr;
-};
-
-bool is_digit(char character) {
-    return character >= '0' && character <= '9';
-}
-
-Literal read_literal(const char* text, int base = 0) {
-    Literal literal;
-    text += std::strspn(text, " \t");
-    literal.negative = *text == '-';
-    text += *text == '-' || *text == '+' ? 1 : 0;
-    if (is_digit(*text)) {
-        const os::KeepLastError kept;
-        char* end = nullptr;
-        errno = 0;
-        literal.magnitude = std::strtoull(text, &end, base);
-        literal.overflows = errno == ERANGE;
-        literal.end = end;
+// A C integer literal with no sign, and nothing else. One that is too large gives SIZE_MAX.
+std::optional<size_t> read_literal(std::string_view text) {
+    int base = text.starts_with('0') ? 8 : 10;
+    if (take_word_prefix(text, "0x")) {
+        base = 16;
     }
-    return literal;
-}
-
-umf_result_t check_literal(const char* text, const Literal& literal, bool is_signed,
-                           unsigned long long largest) {
-    if (literal.end == nullptr) {
-        return fail(kInvalidArgument, "\"%s\" is not a number", text);
-    }
-    if (literal.overflows || literal.magnitude > largest || (literal.negative && !is_signed)) {
-        return fail(kInvalidArgument, "%s is out of range", text);
-    }
-    return kOk;
-}
-
-// The contract ignores what follows an integer, though whoever wrote 64KiB did not mean 64. A
-// default is parsed anew for each object, so standard error gets only the first such warning.
-void warn_of_ignored_end(const char* text, const Literal& literal) {
-    static constinit std::atomic<bool> warned{false};
-    if (literal.end != nullptr && literal.end[std::strspn(literal.end, " \t")] != '\0') {
-        log::Site site(log::Level::Warning, "configuration");
-        site.even_without_output = !warned.exchange(true);
-        log::write(site, "\"%s\" is read as %s%llu; write an integer with no unit or separator",
-                   escaped<80>(text).c_str(), literal.negative ? "-" : "", literal.magnitude);
-    }
-}
-
-// The power of two that a unit stands for.
-std::optional<unsigned> shift_of(std::string_view unit) {
-    unit.remove_prefix(std::min(unit.find_first_not_of(' '), unit.size()));
-    unit.remove_suffix(unit.size() - (unit.find_last_not_of(' ') + 1));
-    if (unit.empty() || unit == "B") {
-        return 0;
-    }
-    const size_t letter = std::string_view("KMGTkmgt").find(unit.front());
-    unit.remove_prefix(1);
-    if (letter == std::string_view::npos || !(unit.empty() || unit == "iB")) {
-        return std::nullopt;
-    }
-    return static_cast<unsigned>(letter % 4 + 1) * 10;
+    size_t value = SIZE_MAX;
+    const char* end = text.data() + text.size();
+    const bool whole = !text.empty() && std::from_chars(text.data(), end, value, base).ptr == end;
+    return whole ? std::optional(value) : std::nullopt;
 }
 
 template <class Answer>
@@ -93,39 +35,39 @@ umf_result_t answer_with_no_arguments(const Answer* answer, ...) {
 } // namespace
 
 umf_result_t parse(const char* text, bool& value) {
-    if (*text == '\0' || std::strchr("yY1nN0", *text) == nullptr) {
-        return fail(kInvalidArgument, "\"%s\" is none of yes, no, 1 and 0", text);
-    }
-    value = std::strchr("yY1", *text) != nullptr;
-    return kOk;
+    return parse_switch(text).store(&value);
 }
 
 umf_result_t parse(const char* text, int& value) {
-    const Literal literal = read_literal(text);
-    UMF_TRY(check_literal(text, literal, true, std::numeric_limits<int>::max()));
-    warn_of_ignored_end(text, literal);
-    value = static_cast<int>(literal.magnitude) * (literal.negative ? -1 : 1);
+    std::string_view digits = trimmed(text);
+    const bool negative = take_prefix(digits, "-");
+    if (!negative) {
+        take_prefix(digits, "+");
+    }
+    const auto magnitude = read_literal(digits);
+    if (!magnitude) {
+        return fail(kInvalidArgument, "\"%s\" is not a number", text);
+    }
+    if (*magnitude > static_cast<size_t>(std::numeric_limits<int>::max())) {
+        return fail(kInvalidArgument, "%s is out of range", text);
+    }
+    value = static_cast<int>(*magnitude) * (negative ? -1 : 1);
     return kOk;
 }
 
 umf_result_t parse(const char* text, size_t& value) {
-    const Literal literal = read_literal(text);
-    UMF_TRY(check_literal(text, literal, false, SIZE_MAX));
-    warn_of_ignored_end(text, literal);
-    value = literal.magnitude;
-    return kOk;
+    // It differs from a size only where a leading 0 makes it octal.
+    if (const auto literal = read_literal(trimmed(text)); literal && *literal != SIZE_MAX) {
+        value = *literal;
+        return kOk;
+    }
+    return parse_size(text).store(&value);
 }
 
 umf_result_t parse(const char* text, Bytes& value) {
-    const Literal literal = read_literal(text, std::strstr(text, "0x") != nullptr ? 16 : 10);
-    const auto shift = literal.end != nullptr ? shift_of(literal.end) : std::nullopt;
-    if (!shift) {
-        return fail(kInvalidArgument,
-                    "\"%s\" is not a size; write a whole number of bytes, KiB, MiB, GiB or TiB",
-                    text);
-    }
-    UMF_TRY(check_literal(text, literal, false, SIZE_MAX >> *shift));
-    value = static_cast<Bytes>(literal.magnitude << *shift);
+    auto size = parse_size(text);
+    UMF_TRY(size);
+    value = static_cast<Bytes>(*size);
     return kOk;
 }
 
@@ -189,12 +131,11 @@ std::optional<size_t> Query::take_index() {
         skip(component.size());
         return va_arg(arguments_, size_t);
     }
-    const Literal literal = read_literal(path_);
-    if (!is_digit(*path_) || literal.end != path_ + component.size()) {
-        return std::nullopt;
+    const auto index = read_literal(component);
+    if (index) {
+        skip(component.size());
     }
-    skip(component.size());
-    return literal.magnitude;
+    return index;
 }
 
 std::optional<void*> Query::take_handle() {
@@ -209,11 +150,12 @@ std::optional<void*> Query::take_handle() {
 bool Query::enter(std::string_view components) {
     Query ahead(*this);
     while (!components.empty()) {
-        const size_t length = std::min(components.find('.'), components.size());
-        if (ahead.take_word() != std::string_view(components.data(), length)) {
+        const std::string_view wanted = take(components, components.find('.'));
+        const std::string_view word = ahead.take_word();
+        if (is_typed() ? !same_word(word, wanted) : word != wanted) {
             return false;
         }
-        components.remove_prefix(std::min(length + 1, components.size()));
+        take(components, 1);
     }
     *this = ahead;
     return true;
@@ -251,17 +193,13 @@ umf_result_t Query::read_text(std::string_view text) const {
     return kOk;
 }
 
-umf_result_t Query::with_text(bool ends_at_comma,
-                              FunctionRef<umf_result_t(const char*)> use) const {
+umf_result_t Query::with_terminated_text(FunctionRef<umf_result_t(const char*)> use) const {
     UMF_TRY(check(CTL_QUERY_WRITE, 1, Fit::AtLeast));
     const auto* characters = static_cast<const char*>(argument_);
     const std::string_view given(characters, strnlen(characters, size_));
     Text<kLongestText> text;
     if (!text.assign(given)) {
         return fail(kInvalidArgument, "a text value has at most %zu characters", kLongestText);
-    }
-    if (ends_at_comma) {
-        text.cut_to(given.find(','));
     }
     return use(text.c_str());
 }

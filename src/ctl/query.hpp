@@ -15,10 +15,10 @@ namespace umf::ctl {
 // What a caller's `size` must be, against the size of the leaf's type.
 enum class Fit { AtLeast, Exact };
 
-// A number of bytes. As text it may have a unit, and nothing else may follow it.
+// A number of bytes. Unlike a size_t, as text it is never octal.
 enum class Bytes : size_t {};
 
-// The text forms of the leaves' types.
+// The text forms of the leaves' types. Each is read whole or not at all.
 umf_result_t parse(const char* text, bool& value);
 umf_result_t parse(const char* text, int& value);
 umf_result_t parse(const char* text, size_t& value);
@@ -42,7 +42,8 @@ public:
     static umf_result_t write(umf_ctl_query_source_t source, const char* path, void* value,
                               size_t size, FunctionRef<umf_result_t(Query&)> answer);
 
-    // Moves past the dotted components if the path goes on with them.
+    // Moves past the dotted components if the path goes on with them, in any letter case if a
+    // user typed it.
     bool enter(std::string_view components);
 
     // Whether exactly these components are left.
@@ -65,6 +66,7 @@ public:
     umf_result_t forward(Member member, void* state) const;
 
     umf_ctl_query_source_t source() const { return source_; }
+    bool is_typed() const { return source_ == CTL_QUERY_CONFIG_INPUT; }
     umf_ctl_query_type_t kind() const { return kind_; }
     bool reads() const { return kind_ == CTL_QUERY_READ; }
     bool writes() const { return kind_ == CTL_QUERY_WRITE; }
@@ -87,9 +89,9 @@ public:
     template <class T>
     Result<T> written(Fit fit = Fit::AtLeast) const {
         T value{};
-        if (source_ == CTL_QUERY_CONFIG_INPUT) {
-            // The parser sees a comma, so that 1,000,000 can't pass for 1.
-            UMF_TRY(with_text(false, [&](const char* text) { return ctl::parse(text, value); }));
+        if (is_typed()) {
+            UMF_TRY(
+                with_terminated_text([&](const char* text) { return ctl::parse(text, value); }));
         } else {
             UMF_TRY(check(CTL_QUERY_WRITE, sizeof value, fit));
             // Any byte may come for a bool.
@@ -106,14 +108,11 @@ public:
     }
 
     umf_result_t read_text(std::string_view text) const;
-    umf_result_t with_terminated_text(FunctionRef<umf_result_t(const char*)> use) const {
-        return with_text(source_ == CTL_QUERY_CONFIG_INPUT, use);
-    }
+    umf_result_t with_terminated_text(FunctionRef<umf_result_t(const char*)> use) const;
     umf_result_t check_run() const { return check(CTL_QUERY_RUNNABLE, 0, Fit::AtLeast); }
 
 private:
     umf_result_t check(umf_ctl_query_type_t kind, size_t size, Fit fit) const;
-    umf_result_t with_text(bool ends_at_comma, FunctionRef<umf_result_t(const char*)> use) const;
     std::string_view next_component() const;
     void skip(size_t characters);
 

@@ -21,17 +21,18 @@ Settings& settings();
 
 // "stdout", "stderr", or the path of a file to append to.
 umf_result_t set_output(const char* destination);
+umf_result_t send_to_file(const char* path);
 Text<255> output_name();
 
-// Returns to the defaults, then applies the value of UMF_LOG, which may be NULL.
-void configure(const char* items);
+// Returns to the defaults.
+void reset();
 
 struct Site {
     Site(Level severity, const char* caller = UMF_CALLER_NAME)
         : level(severity), function(caller) {}
     Level level;
     const char* function;
-    // While the log is off, the line goes to standard error.
+    // The line is written at any level, and to standard error while the log is off.
     bool even_without_output = false;
 };
 

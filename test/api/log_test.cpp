@@ -72,6 +72,21 @@ TEST(Log, GoesToTheChosenStreamFromTheChosenLevel) {
     EXPECT_EQ(print_with("output:stderr;level:fatal").errors, Lines{});
 }
 
+TEST(Log, ReadsItsVariableInAnySpelling) {
+    if (ran_in_new_process()) {
+        return;
+    }
+    for (const char* setting : {" Output : STDOUT ; PID : Yes ", "\"output:stdout;pid:true\"",
+                                "\xEF\xBB\xBFoutput:'stdout'\r\n'pid':1\r\n"}) {
+        expect_lines_like(print_with(setting).output, R"(\[PID:.+ ERROR UMF\] .+)");
+    }
+    EXPECT_EQ(print_with("output:stdout;LEVEL: Fatal").output, Lines{});
+    Lines lines = print_with("output:stdout;level:fatally;pid:yesterday").output;
+    std::erase_if(lines, [](const std::string& line) { return line.starts_with("[ERROR UMF]"); });
+    EXPECT_EQ(lines.size(), 2U);
+    expect_lines_like(lines, R"(\[WARN  UMF\] .+UMF_LOG: .+ is none of .+)");
+}
+
 TEST(Log, CanShowTheTimeAndTheIds) {
     if (ran_in_new_process()) {
         return;
@@ -89,9 +104,10 @@ TEST(Log, AppendsToAFile) {
     if (ran_in_new_process()) {
         return;
     }
-    const auto path = std::filesystem::temp_directory_path() / (unique_name() + " 100%s.log");
+    const auto path = std::filesystem::temp_directory_path() / (unique_name() + " 100%s, b;.log");
     std::ofstream(path) << "earlier\n";
-    const Printed printed = print_with("flush:debug;output:file," + path.string() + ";level:error");
+    const Printed printed =
+        print_with("flush:debug;output: File , \"" + path.string() + "\";level:error");
     const Lines lines = lines_of(std::ifstream(path));
     print_with("");
     std::filesystem::remove(path);

@@ -15,11 +15,11 @@ TEST(LongText, IsEscapedAsFarAsItFits) {
 }
 
 TEST(LongText, IsOneLineOfTheLogOfAbout8KiB) {
-    log::configure("output:stdout");
+    ASSERT_EQ(log::set_output("stdout"), kOk);
     testing::internal::CaptureStdout();
     log::write(log::Level::Error, "%s", std::string(20000, 'x').c_str());
     const std::string line = testing::internal::GetCapturedStdout();
-    log::configure(nullptr);
+    log::reset();
     EXPECT_TRUE(line.starts_with("[ERROR UMF] "));
     EXPECT_NE(line.find("xxx[truncated...]"), std::string::npos);
     EXPECT_EQ(line.find('\n'), line.size() - 1);

@@ -58,15 +58,21 @@ public:
     Subjects() {
         umf_os_memory_provider_params_handle_t params = nullptr;
         require(umfOsMemoryProviderParamsCreate(&params) == umf::kOk);
-        require(umfMemoryProviderCreate(umfOsMemoryProviderOps(), params, &provider_) == umf::kOk);
+        const umf_result_t made =
+            umfMemoryProviderCreate(umfOsMemoryProviderOps(), params, &provider_);
         umfOsMemoryProviderParamsDestroy(params);
+        // The input may have set a cap that is unusable.
+        if (made == umf::kInvalidArgument) {
+            return;
+        }
+        require(made == umf::kOk);
         require(umfPoolCreate(umfDisjointPoolOps(), provider_, nullptr,
                               UMF_POOL_CREATE_FLAG_OWN_PROVIDER, &pool_) == umf::kOk);
         require(umfPoolFree(pool_, umfPoolMalloc(pool_, 100)) == umf::kOk);
     }
     Subjects(const Subjects&) = delete;
     Subjects& operator=(const Subjects&) = delete;
-    ~Subjects() { require(umfPoolDestroy(pool_) == umf::kOk); }
+    ~Subjects() { require(pool_ == nullptr || umfPoolDestroy(pool_) == umf::kOk); }
 
 private:
     umf_memory_provider_handle_t provider_ = nullptr;

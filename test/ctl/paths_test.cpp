@@ -177,13 +177,13 @@ TEST_F(Defaults, ArriveInStoreOrderBeforePostInitialize) {
 }
 
 TEST_F(Defaults, FromTheEnvironmentArriveAsWholeText) {
-    if (ran_in_new_process({.environment = {{"UMF_CONF", "umf.provider.default.spy.a= 1,2"}}})) {
+    if (ran_in_new_process({.environment = {{"UMF_CONF", "umf.provider.default.spy.a= 1, 2"}}})) {
         return;
     }
     Spy::answer = kOk;
     Spy::create();
     EXPECT_EQ(Spy::heard.front(),
-              (Heard{CTL_QUERY_CONFIG_INPUT, "a", std::string(" 1,2") + '\0', CTL_QUERY_WRITE}));
+              (Heard{CTL_QUERY_CONFIG_INPUT, "a", std::string("1, 2") + '\0', CTL_QUERY_WRITE}));
 }
 
 TEST_F(Defaults, OverrideTheParametersOfLaterPoolsOfThatName) {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <ctime>
 #include <fcntl.h>
-#include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // The C++ runtime would supply this, and we do not link it.
@@ -17,10 +17,11 @@ extern "C" UMF_HIDDEN __attribute__((weak)) void __cxa_pure_virtual() {
 namespace umf::os {
 namespace {
 
+// The C library's write is a cancellation point, which malloc and free must not be.
 void write_all(int file, std::string_view text) {
     while (!text.empty()) {
         const ssize_t written =
-            retry_interrupted([&] { return write(file, text.data(), text.size()); });
+            retry_interrupted([&] { return syscall(SYS_write, file, text.data(), text.size()); });
         if (written <= 0) {
             return;
         }
@@ -68,7 +69,7 @@ Text<31> local_time_text() {
 
 Result<uint64_t> random_word() {
     uint64_t word = 0;
-    if (retry_interrupted([&] { return getrandom(&word, sizeof word, 0); }) != sizeof word) {
+    if (retry_interrupted([&] { return syscall(SYS_getrandom, &word, sizeof word, 0); }) != sizeof word) {
         return fail_errno(kUnknown, "get random bytes");
     }
     return word;
@@ -85,9 +86,14 @@ void set_last_error(int code) {
     errno = code;
 }
 
+// Not strerror, whose translation opens files and allocates: a failing malloc comes here.
 Text<127> error_text(int code) {
-    char buffer[128];
-    return Text<127>(strerror_r(code, buffer, sizeof buffer));
+    const char* description = strerrordesc_np(code);
+    Text<127> text(description != nullptr ? description : "");
+    if (text.empty()) {
+        text.append("Unknown error %d", code);
+    }
+    return text;
 }
 
 Result<Handle> open_for_reading(const char* path) {
