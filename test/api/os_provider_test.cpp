@@ -196,11 +196,21 @@ TEST_P(OsSharedMemory, PiecesOfASplitCanBeExported) {
     std::vector<char> blob = blob_for(provider_, ptr, 3 * page_);
     EXPECT_EQ(umfMemoryProviderPutIPCHandle(GetParam().make().get(), blob.data()), kArg);
     EXPECT_OK(umfMemoryProviderPutIPCHandle(provider_.get(), blob.data()));
-    EXPECT_EQ(umfMemoryProviderGetIPCHandle(provider_.get(), upper, page_, blob.data()), kArg);
+    EXPECT_EQ(umfMemoryProviderGetIPCHandle(provider_.get(), upper, 3 * page_, blob.data()), kArg);
     EXPECT_OK(umfMemoryProviderAllocationSplit(provider_.get(), ptr, 3 * page_, page_));
     EXPECT_TRUE(opens_with_pattern(provider_, upper, 2 * page_, 1));
     EXPECT_OK(umfMemoryProviderFree(provider_.get(), ptr, page_));
     EXPECT_OK(umfMemoryProviderFree(provider_.get(), upper, 2 * page_));
+}
+
+// Disabled until the public call asks starts_allocation(): pools need blobs for parts.
+TEST_P(OsSharedMemory, DISABLED_ABareBlobIsOnlyForTheStartOfAnAllocation) {
+    void* ptr = allocate(provider_, 2 * page_);
+    std::vector<char> blob = blob_for(provider_, ptr, page_);
+    EXPECT_EQ(
+        umfMemoryProviderGetIPCHandle(provider_.get(), offset_by(ptr, page_), page_, blob.data()),
+        kArg);
+    EXPECT_OK(umfMemoryProviderFree(provider_.get(), ptr, 2 * page_));
 }
 
 TEST_P(OsSharedMemory, AMergeIsRefusedOrExportsTheRightBytes) {

@@ -4,6 +4,8 @@
 
 #include <gtest/gtest.h>
 
+#include <unistd.h>
+
 #include <array>
 #include <random>
 
@@ -66,6 +68,18 @@ TEST_F(Claims, EndWithTheirOwner) {
         EXPECT_EQ(claim(ours_, pages(0, 1)), kPages * kPage);
     }
     EXPECT_EQ(claim(ours_, pages(0, kPages)), kGranted);
+}
+
+TEST_F(Claims, OutlastTheirDescriptor) {
+    const int number = dup(STDERR_FILENO);
+    close(number);
+    DeviceClaims robbed;
+    ASSERT_EQ(robbed.start(device_, kPages * kPage, kPage), kOk);
+    ASSERT_EQ(claim(robbed, pages(0, 2)), kGranted);
+    ASSERT_EQ(close(number), 0);
+    EXPECT_EQ(claim(rival_, pages(0, 1)), 2 * kPage);
+    EXPECT_EQ(robbed.claim(pages(4, 1), Choice::Avoid).code(), kOutOfResources);
+    EXPECT_EQ(robbed.release(pages(0, 2)), kOk);
 }
 
 TEST_F(Claims, PagesThatAConsumerKeepsFromAGoneOwnerAreNobodys) {

@@ -3,6 +3,8 @@
 #include "support/handle.hpp"
 #include "support/posix.hpp"
 #include "support/storage.hpp"
+#include "support/system.hpp"
+#include "support/threads.hpp"
 
 #include <fcntl.h>
 #include <sys/mount.h>
@@ -70,6 +72,94 @@ void expect_full_storage_is_an_error(const std::string& folder, size_t size) {
 
 TEST(FileStorage, DestroyPunchesOutWhatWasFreed) {
     expect_destroy_punches_out_what_was_freed("");
+}
+
+class FileRelease : public testing::TestWithParam<umf_memory_visibility_t> {
+protected:
+    TemporaryFile file_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, FileRelease,
+                         testing::Values(UMF_MEM_MAP_PRIVATE, UMF_MEM_MAP_SHARED));
+
+TEST_P(FileRelease, AFreeGivesBackStorageAndPagesAroundASmallBlock) {
+    const Provider provider = make_file_provider(file_.path(), GetParam());
+    constexpr size_t kSize = 16 * kMiB;
+    constexpr size_t kBelow = kSize / 2 + 100;
+    void* ptr = allocate(provider, kSize);
+    ASSERT_NE(ptr, nullptr);
+    fill_pattern(ptr, kSize, 1);
+    void* small = offset_by(ptr, kBelow);
+    fill_pattern(small, 100, 2);
+    const size_t resident = resources_in_use().resident_bytes;
+    ASSERT_OK(umfMemoryProviderAllocationSplit(provider.get(), ptr, kSize, kBelow));
+    ASSERT_OK(umfMemoryProviderAllocationSplit(provider.get(), small, kSize - kBelow, 100));
+    EXPECT_OK(umfMemoryProviderFree(provider.get(), ptr, 0));
+    EXPECT_OK(umfMemoryProviderFree(provider.get(), offset_by(small, 100), 0));
+    EXPECT_TRUE(has_pattern(small, 100, 2));
+    EXPECT_LT(bytes_on_disk(file_), 3 * kMiB);
+    EXPECT_LT(resources_in_use().resident_bytes, resident - kSize / 2);
+    EXPECT_NE(allocate(provider, 7 * kMiB), nullptr);
+    EXPECT_GE(bytes_on_disk(file_), 7 * kMiB);
+}
+
+TEST_P(FileRelease, RunsThatFreeAllAndNeverDestroyLeaveTheFileAsItWas) {
+    const std::string held(3 * kMiB + 5, 'h');
+    file_.append(held);
+    for (int run = 0; run < 3; ++run) {
+        EXPECT_TRUE(passes_in_forked_child([&] {
+            const Provider provider = make_file_provider(file_.path(), GetParam());
+            const std::array<void*, 3> blocks = {
+                allocate(provider, 100), allocate(provider, 8 * kMiB), allocate(provider, 100)};
+            for (void* block : blocks) {
+                fill_pattern(block, 100, 1);
+                EXPECT_OK(umfMemoryProviderFree(provider.get(), block, 0));
+            }
+            _exit(HasFailure() ? 1 : 0);
+        }));
+        ASSERT_EQ(file_.length(), held.size());
+    }
+    EXPECT_TRUE(file_.read() == held);
+}
+
+TEST_P(FileRelease, ThreadsThatGrowAndCutTheFileKeepTheirBytes) {
+    const Provider provider = make_file_provider(file_.path(), GetParam());
+    on_threads(4, [&](size_t thread) {
+        for (size_t round = 0; round < 60; ++round) {
+            const size_t size = 5000 + (round + thread) % 4 * kMiB;
+            void* ptr = allocate(provider, size);
+            ASSERT_NE(ptr, nullptr);
+            fill_pattern(offset_by(ptr, size - 5000), 5000, thread);
+            EXPECT_OK(try_allocate(provider, 100));
+            EXPECT_TRUE(has_pattern(offset_by(ptr, size - 5000), 5000, thread));
+            EXPECT_OK(umfMemoryProviderFree(provider.get(), ptr, size));
+        }
+    });
+    EXPECT_EQ(file_.length(), 2 * kMiB);
+}
+
+TEST_P(FileRelease, OnHugetlbfsThePageIsTheMounts) {
+    if (ran_in_new_process({.private_namespaces = true})) {
+        return;
+    }
+    if (mount("none", "/dev/shm", "hugetlbfs", 0, "pagesize=2M") != 0) {
+        GTEST_SKIP() << "hugetlbfs can't be mounted here";
+    }
+    const TemporaryFile file("/dev/shm");
+    const Provider provider = make_file_provider(file.path(), GetParam());
+    size_t page = 0;
+    EXPECT_OK(umfMemoryProviderGetMinPageSize(provider.get(), nullptr, &page));
+    EXPECT_EQ(page, 2 * kMiB);
+    void* ptr = nullptr;
+    if (umfMemoryProviderAlloc(provider.get(), 3 * kMiB, 0, &ptr) != kOk) {
+        EXPECT_EQ(std::string(umfxLastErrorText()).find("Invalid"), std::string::npos);
+        GTEST_SKIP() << "no huge pages are set aside";
+    }
+    fill_pattern(ptr, 3 * kMiB, 1);
+    EXPECT_OK(umfMemoryProviderPurgeForce(provider.get(), ptr, 3 * kMiB));
+    EXPECT_TRUE(is_zeroed(ptr, 3 * kMiB));
+    EXPECT_OK(umfMemoryProviderFree(provider.get(), ptr, 0));
+    EXPECT_EQ(bytes_on_disk(file), 0U);
 }
 
 TEST(FileStorage, AFullFileSystemIsAnErrorAtAllocation) {
@@ -192,12 +282,16 @@ TEST(FileFork, AChildKeepsItsPrivateMemoryAfterItsParentsDestroy) {
     void* ptr = allocate(provider, kMiB);
     ASSERT_NE(ptr, nullptr);
     fill_pattern(ptr, kMiB, 1);
+    void* large = allocate(provider, 4 * kMiB);
+    fill_pattern(large, 4 * kMiB, 3);
     const auto child = start_forked([&](Channel& parent) {
         parent.read_line();
+        EXPECT_TRUE(has_pattern(large, 4 * kMiB, 3));
         EXPECT_TRUE(has_pattern(ptr, kMiB, 1));
         fill_pattern(allocate(provider, 5 * kMiB), 5 * kMiB, 2);
         provider.reset();
     });
+    EXPECT_OK(umfMemoryProviderFree(provider.get(), large, 0));
     provider.reset();
     child->channel().write_line("destroyed");
     EXPECT_EQ(child->wait(), 0);

@@ -43,13 +43,13 @@ public:
         }
         self.whole_ = {address_of(self.mapping_.address()), params.size};
         UMF_TRY(self.claims_.start(*device, params.size, kDaxPage));
-        UMF_TRY(self.ranges_.add_extent(self.whole_));
+        UMF_TRY(self.add_memory(self.whole_));
         self.enlist();
         return provider;
     }
 
     explicit DevDaxProvider(os::Protection protection)
-        : PathProvider(errors, ipc::BlobKind::DevDax,
+        : PathProvider(errors, ipc::BlobKind::DevDax, kDaxPage,
                        {.protection = protection, .synchronous = true}) {}
 
     umf_result_t finalize() override {
@@ -60,7 +60,7 @@ public:
 private:
     using Choice = DeviceClaims::OwnMappedPages;
 
-    Result<heap::Piece*> take(size_t size, size_t alignment) override {
+    Result<heap::Piece*> take(size_t size, size_t alignment) override UMF_REQUIRES(mutex_) {
         if (size == 0 || size > whole_.size) {
             return nullptr;
         }
@@ -74,8 +74,8 @@ private:
         return nullptr;
     }
 
-    Result<heap::Piece*> take_from(heap::Piece& piece, size_t size, size_t alignment,
-                                   Choice choice) {
+    Result<heap::Piece*> take_from(heap::Piece& piece, size_t size, size_t alignment, Choice choice)
+        UMF_REQUIRES(mutex_) {
         Range block{round_up(piece.range.base, alignment), size};
         while (piece.free && piece.range.covers(block)) {
             auto obstacle = claims_.claim({offset_of(block.base), round_up(size, page_)}, choice);
@@ -92,17 +92,14 @@ private:
         return nullptr;
     }
 
-    void give_back(heap::Piece& piece) override {
+    void give_back(heap::Piece& piece) override UMF_REQUIRES(mutex_) {
         const Range block = piece.range;
         release_pages(block, ranges_.give_back(piece).range);
     }
 
-    // The block's pages that lie wholly in the free range: a split may have put two on one.
-    void release_pages(Range block, Range free) {
-        const uintptr_t start = std::max(round_down(block.base, page_), round_up(free.base, page_));
-        const uintptr_t end = std::min(round_up(block.end(), page_), round_down(free.end(), page_));
-        if (start < end && !inherited()) {
-            report_cleanup(claims_.release({offset_of(start), end - start}));
+    void release_pages(Range block, Range free) UMF_REQUIRES(mutex_) {
+        if (const Range pages = freed_pages(block, free); pages.size != 0 && !inherited()) {
+            report_cleanup(claims_.release({offset_of(pages.base), pages.size}));
         }
     }
 

@@ -1,7 +1,5 @@
 #include "provider/host/device_claims.hpp"
 
-#include "utils/fork.hpp"
-
 namespace umf {
 namespace {
 
@@ -24,11 +22,7 @@ Result<Obstacle> find_lock(const os::Handle& opening, uint64_t space, Range rang
 umf_result_t DeviceClaims::start(const os::Handle& device, size_t size, size_t page) {
     page_ = page;
     UMF_TRY(states_.resize(size / page));
-    const NoFork no_fork;
-    auto locks = os::reopen(device);
-    UMF_TRY(locks);
-    locks_.reset(std::move(*locks));
-    return kOk;
+    return locks_.open(device, page);
 }
 
 // The pages from the offset on that are in one state.
@@ -50,7 +44,7 @@ Result<Obstacle> DeviceClaims::find_consumer(Range range, OwnMappedPages choice)
         const State state = state_at(run.base);
         if (state == State::Unclaimed ||
             (state == State::Lingering && choice == OwnMappedPages::Avoid)) {
-            if (auto end = find_lock(locks_.get(), os::kUserLocks, run); !end || *end) {
+            if (auto end = find_lock(opening(), os::kUserLocks, run); !end || *end) {
                 return end;
             }
         }
@@ -61,14 +55,15 @@ Result<Obstacle> DeviceClaims::find_consumer(Range range, OwnMappedPages choice)
 // Consumers are looked for once the pages are locked: no new one can come after that, as an open
 // needs the block's owner alive. Looking before as well spares rivals a lock that won't last.
 Result<Obstacle> DeviceClaims::claim(Range range, OwnMappedPages choice) {
+    UMF_TRY(locks_.handle().check());
     if (auto consumer = find_consumer(range, choice); !consumer || *consumer) {
         return consumer;
     }
     auto locked =
-        os::try_lock(locks_.get(), in_space(os::kOwnerLocks, range), os::LockKind::Exclusive);
+        os::try_lock(opening(), in_space(os::kOwnerLocks, range), os::LockKind::Exclusive);
     UMF_TRY(locked);
     if (!*locked) {
-        auto owner = find_lock(locks_.get(), os::kOwnerLocks, range);
+        auto owner = find_lock(opening(), os::kOwnerLocks, range);
         UMF_TRY(owner);
         // If the rival has gone meanwhile, the same range is worth another try.
         return Obstacle(owner->value_or(range.base));
@@ -81,7 +76,7 @@ Result<Obstacle> DeviceClaims::claim(Range range, OwnMappedPages choice) {
     for (Range run{range.base, 0}; run.end() < range.end();) {
         run = run_at(run.end(), range.end());
         if (state_at(run.base) == State::Unclaimed) {
-            UMF_TRY(os::unlock(locks_.get(), in_space(os::kOwnerLocks, run)));
+            UMF_TRY(os::unlock(opening(), in_space(os::kOwnerLocks, run)));
         }
     }
     return consumer;
@@ -95,12 +90,12 @@ Result<bool> DeviceClaims::settle(Range range) {
         if (state_at(run.base) != State::Lingering) {
             continue;
         }
-        auto consumer = find_lock(locks_.get(), os::kUserLocks, run);
+        auto consumer = find_lock(opening(), os::kUserLocks, run);
         UMF_TRY(consumer);
         if (*consumer) {
             settled = false;
         } else {
-            UMF_TRY(os::unlock(locks_.get(), in_space(os::kOwnerLocks, run)));
+            UMF_TRY(os::unlock(opening(), in_space(os::kOwnerLocks, run)));
             set_state(run, State::Unclaimed);
         }
     }
@@ -109,6 +104,9 @@ Result<bool> DeviceClaims::settle(Range range) {
 
 umf_result_t DeviceClaims::release(Range range) {
     set_state(range, State::Lingering);
+    if (locks_.handle().lost()) {
+        return kOk;
+    }
     const uint64_t base = lingering_.size != 0 ? std::min(lingering_.base, range.base) : range.base;
     lingering_ = {base, std::max(lingering_.end(), range.end()) - base};
     auto settled = settle(lingering_);

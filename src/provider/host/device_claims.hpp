@@ -9,6 +9,7 @@
 namespace umf {
 
 // Ranges are offsets of whole pages. Not thread-safe. It belongs to the process that started it.
+// If the program closes its descriptor, it keeps all the pages that it has, and gets no more.
 class DeviceClaims : Pinned {
 public:
     // A consumer keeps a mapping for a while after closing the last block in it. On pages that have
@@ -33,8 +34,10 @@ private:
     void set_state(Range range, State state);
     Result<bool> settle(Range range);
 
+    const os::Handle& opening() const { return locks_.handle().get(); }
+
     size_t page_ = 0;
-    os::UninheritedHandle locks_;
+    os::LockHolder locks_;
     Vector<State> states_;
     // Covers every lingering page.
     Range lingering_;

@@ -2,6 +2,7 @@
 
 #include "core/keep_contents.hpp"
 #include "provider/host/file_space.hpp"
+#include "utils/os/huge_pages.hpp"
 #include "utils/os/shared_object.hpp"
 #include "utils/os/system.hpp"
 
@@ -19,10 +20,13 @@ constexpr size_t kLeastGrowth = 2 * kMiB;
 constexpr size_t kMostSurplus = kGiB;
 constexpr size_t kLargestBlock = size_t{1} << 56;
 
-// One mapping of one part of the file, all of it with storage.
+// One mapping of one part of the file. Only the pages of its blocks have storage.
 struct Extent : TreeNode, metadata::Object {
-    // NULL once a forked child has begun to append parts of its own.
-    heap::Piece* part = nullptr;
+    Range part() const { return {offset, range.size}; }
+
+    uint64_t offset = 0;
+    // A forked child keeps its private blocks, and leaves the part to its parent.
+    ProcessStamp mapped;
 };
 
 // Under a private mapping the file is never written, and so holds only zeros.
@@ -37,29 +41,33 @@ public:
         const bool shared = params.visibility == UMF_MEM_MAP_SHARED;
         auto synchronous = shared ? os::maps_synchronously(*file) : false;
         UMF_TRY(synchronous);
-        auto provider = make<FileProvider>(Access{params.protection, shared, *synchronous});
+        auto page = *synchronous ? kDaxPage : os::file_page_size(*file);
+        UMF_TRY(page);
+        auto provider = make<FileProvider>(*page, Access{params.protection, shared, *synchronous});
         UMF_TRY(provider);
         FileProvider& self = **provider;
         UMF_TRY(self.locate(params.path, *file));
-        UMF_TRY(self.start_space(std::move(*file)));
-        if (self.space_->grow_to(kLeastGrowth) != kOk) {
-            return kUnknown;
-        }
+        UMF_TRY(FileSpace::create(std::move(*file), {.path = self.path_.c_str(),
+                                                     .unit = self.unit(),
+                                                     .least_length = self.least_length(),
+                                                     .children_inherit = !shared})
+                    .store(&self.space_));
         if (shared) {
             self.enlist();
         }
         return provider;
     }
 
-    explicit FileProvider(Access access) : PathProvider(errors, ipc::BlobKind::File, access) {}
+    FileProvider(size_t page, Access access)
+        : PathProvider(errors, ipc::BlobKind::File, page, access) {}
 
-    umf_result_t finalize() override {
+    umf_result_t finalize() override UMF_UNCHECKED_LOCKS {
         delist();
         umf_result_t result = kOk;
         for (const Extent& extent : extents_) {
             keep_first_failure(result, os::unmap(extent.range.pointer(), extent.range.size));
         }
-        if (!space_->inherited()) {
+        if (!space_made_.inherited()) {
             keep_first_failure(result, release_storage());
         }
         extents_.delete_all();
@@ -68,101 +76,197 @@ public:
 
 private:
     size_t unit() const { return std::max(page_, os::view_granularity()); }
+    size_t least_length() const { return round_up(kLeastGrowth, unit()); }
+    bool on_hugetlbfs() const { return !access_.synchronous && page_ != os::page_size(); }
 
-    umf_result_t start_space(os::Handle file) {
-        auto space = FileSpace::create(std::move(file), unit());
-        UMF_TRY(space);
-        UMF_TRY(access_.shared ? kOk : (*space)->guard_against_children());
-        for (Extent& extent : extents_) {
-            extent.part = nullptr;
-        }
-        space_ = std::move(*space);
-        return kOk;
-    }
-
-    Result<heap::Piece*> take(size_t size, size_t alignment) override {
+    Result<heap::Piece*> take(size_t size, size_t alignment) override UMF_REQUIRES(mutex_) {
         if (size == 0 || size > SIZE_MAX - alignment) {
             return fail(kInvalidArgument, "no block has %zu bytes aligned to %zu", size, alignment);
-        }
-        if (auto piece = ranges_.take(size, alignment); !piece || *piece != nullptr) {
-            return piece;
         }
         if (size > kLargestBlock) {
             return fail(kUnknown, "no file can grow by %zu bytes", size);
         }
-        if (space_->inherited()) {
-            auto file = os::reopen(space_->file());
-            UMF_TRY(file);
-            UMF_TRY(start_space(std::move(*file)));
+        UMF_TRY(space_made_.inherited() ? leave_parents_space() : kOk);
+        auto piece = ranges_.take(size, alignment);
+        if (piece && *piece == nullptr) {
+            piece = take_from_new_extent(size, alignment);
         }
-        retire_free_extents();
-        // Growing in proportion keeps the mappings few.
-        const size_t needed = round_up(size, unit());
-        const size_t ample = round_down(
-            std::clamp(ranges_.total_bytes() / 8, kLeastGrowth, kMostSurplus), kLeastGrowth);
-        if (ample <= needed || add_extent(ample, alignment) != kOk) {
-            UMF_TRY(add_extent(needed, alignment));
+        UMF_TRY(piece);
+        const Range block = (*piece)->range;
+        const uint64_t offset = offset_of(block.base);
+        umf_result_t reserved = kOk;
+        (*piece)->tag = kKept;
+        {
+            const Unlock unlocked(mutex_);
+            reserved = reserve(block, offset);
         }
-        return ranges_.take(size, alignment);
-    }
-
-    // Their parts can then join, so that ever larger requests don't make the file ever longer.
-    void retire_free_extents() {
-        for (Extent& extent : extents_) {
-            heap::Piece& piece = *ranges_.containing(extent.range.base);
-            if (piece.free && piece.range == extent.range &&
-                os::unmap(extent.range.pointer(), extent.range.size) == kOk) {
-                ranges_.remove_extent(piece);
-                report_cleanup(extent.part != nullptr ? space_->give_back(*extent.part) : kOk);
-                extents_.remove(extent);
-                delete &extent;
-            }
-        }
-    }
-
-    umf_result_t add_extent(size_t size, size_t alignment) {
-        auto extent = make<Extent>();
-        UMF_TRY(extent);
-        heap::Piece*& part = (*extent)->part;
-        if (os::check_room(space_->file(), size) != kOk || space_->take(size).store(&part) != kOk) {
+        (*piece)->tag = 0;
+        if (reserved != kOk) {
+            release(**piece);
             return kUnknown;
         }
-        auto address = map_with_storage(part->range, alignment);
-        if (!address) {
-            report_cleanup(space_->give_back(*part));
-            return address.code();
+        return piece;
+    }
+
+    // The parent decides which of its offsets have storage, so the child can't rely on any.
+    umf_result_t leave_parents_space() UMF_REQUIRES(mutex_) {
+        for (heap::Piece& piece : ranges_.pieces()) {
+            if (piece.free) {
+                UMF_TRY(ranges_.take_part(piece, piece.range));
+                piece.tag = kKept;
+            }
         }
-        (*extent)->range = {address_of(*address), size};
-        extents_.insert(*extent->release());
+        UMF_TRY(space_->create_another().store(&space_));
+        space_made_ = {};
         return kOk;
     }
 
-    Result<void*> map_with_storage(Range offsets, size_t alignment) {
-        auto mapping = map(space_->file(), offsets, alignment);
-        if (!mapping) {
-            return errors.fail(HostError::Alloc);
+    // The rest of the last page may be another block's.
+    umf_result_t reserve(Range block, uint64_t offset) {
+        const size_t pages = round_up(block.size, page_);
+        if (on_hugetlbfs() && !access_.shared) {
+            return os::populate({block.base, pages}, access_.protection);
         }
-        if (space_->reserve(offsets) != kOk) {
-            return kUnknown;
-        }
-        UMF_TRY(ranges_.add_extent({address_of(mapping->address()), offsets.size}));
-        return mapping->release();
+        auto file = space_->file();
+        UMF_TRY(file);
+        const umf_result_t result = os::reserve_storage(**file, {offset, pages});
+        return result == kNotSupported ? os::write_zeros(**file, {offset, block.size}) : result;
     }
 
-    void give_back(heap::Piece& piece) override {
+    Result<heap::Piece*> take_from_new_extent(size_t size, size_t alignment) UMF_REQUIRES(mutex_) {
+        // Its part can then join the next, so that ever larger requests don't lengthen the file.
+        if (const Extent* idle = extents_.containing(std::exchange(idle_extent_, 0))) {
+            retire_if_free(*ranges_.containing(idle->range.base));
+        }
+        // Growing in proportion keeps the mappings few. Huge pages are set aside when mapped.
+        const size_t needed = round_up(size, unit());
+        const size_t ample = round_down(
+            std::clamp(ranges_.total_bytes() / 8, kLeastGrowth, kMostSurplus), kLeastGrowth);
+        auto extent = make<Extent>();
+        UMF_TRY(extent);
+        {
+            const Unlock unlocked(mutex_);
+            auto file = space_->file();
+            if (!file || os::check_room(**file, needed) != kOk) {
+                return kUnknown;
+            }
+            if (ample <= needed || on_hugetlbfs() ||
+                map_part(**extent, **file, ample, alignment) != kOk) {
+                UMF_TRY(map_part(**extent, **file, needed, alignment));
+            }
+        }
+        const Range addresses = (*extent)->range;
+        auto whole = ranges_.add_extent(addresses);
+        if (!whole) {
+            unmap_part(**extent);
+            return whole;
+        }
+        extents_.insert(*extent->release());
+        auto piece = ranges_.take_part(**whole, {addresses.base, size});
+        if (!piece) {
+            retire_if_free(**whole);
+        }
+        return piece;
+    }
+
+    umf_result_t map_part(Extent& extent, const os::Handle& file, size_t size, size_t alignment) {
+        auto part = space_->take(size);
+        if (!part) {
+            return kUnknown;
+        }
+        auto mapping = map(file, *part, alignment);
+        if (!mapping) {
+            errors.fail(HostError::Alloc);
+            report_cleanup(space_->give_back(*part));
+            return kProviderSpecific;
+        }
+        extent.range = {address_of(mapping->release()), size};
+        extent.offset = part->base;
+        return kOk;
+    }
+
+    void unmap_part(const Extent& extent) UMF_REQUIRES(mutex_) {
+        const Unlock unlocked(mutex_);
+        report_cleanup(os::unmap(extent.range.pointer(), extent.range.size));
+        report_cleanup(space_->give_back(extent.part()));
+    }
+
+    void retire_if_free(heap::Piece& piece) UMF_REQUIRES(mutex_) {
+        Extent& extent = *extents_.containing(piece.range.base);
+        if (piece.free && piece.range == extent.range) {
+            const Owned<Extent> retired(&extent);
+            ranges_.remove_extent(piece);
+            extents_.remove(extent);
+            unmap_part(extent);
+        }
+    }
+
+    void give_back(heap::Piece& piece) override UMF_REQUIRES(mutex_) {
         if (access_.shared && KeepContents::requested()) {
             piece.tag = kKept;
         } else {
-            ranges_.give_back(piece);
+            release(piece);
+        }
+    }
+
+    void release(heap::Piece& piece) UMF_REQUIRES(mutex_) {
+        const Range block = piece.range;
+        const Extent& extent = *extents_.containing(block.base);
+        if (extent.mapped.inherited()) {
+            piece.tag = kKept;
+            const Unlock unlocked(mutex_);
+            drop_private_pages(freed_pages(block, block));
+            return;
+        }
+        // What lies within the file's least length may as well stay mapped.
+        const bool stays = extent.part().end() <= least_length();
+        heap::Piece* free = &ranges_.give_back(piece);
+        const Range pages = freed_pages(block, free->range);
+        if (pages.size != 0 && (stays || free->range != extent.range)) {
+            free = &discard(*free, pages);
+        }
+        if (stays) {
+            idle_extent_ = extent.range.base;
+        } else {
+            retire_if_free(*free);
+        }
+    }
+
+    // Gives the free piece that the pages are then part of.
+    heap::Piece& discard(heap::Piece& free, Range pages) UMF_REQUIRES(mutex_) {
+        auto leaving = ranges_.take_part(free, pages);
+        if (!leaving) {
+            report_cleanup(leaving.code());
+            return free;
+        }
+        (*leaving)->tag = kKept;
+        const Range offsets{offset_of(pages.base), pages.size};
+        {
+            const Unlock unlocked(mutex_);
+            drop_private_pages(pages);
+            report_cleanup(space_->discard(offsets));
+        }
+        return ranges_.give_back(**leaving);
+    }
+
+    void drop_private_pages(Range pages) const {
+        if (!access_.shared && pages.size != 0) {
+            report_cleanup(os::purge_now(pages.pointer(), pages.size));
         }
     }
 
     umf_result_t zero(Range range) override {
+        // Such a file can't be written to, and a page that was dropped might not be had again.
+        if (on_hugetlbfs()) {
+            return os::overwrite_with_zeros(range.pointer(), range.size);
+        }
         const size_t whole = round_down(range.size, os::page_size());
         if (!access_.shared) {
             UMF_TRY(os::purge_now(range.pointer(), whole));
             return os::overwrite_with_zeros(pointer_to(range.base + whole), range.size - whole);
         }
+        auto file = space_->file();
+        UMF_TRY(file);
         while (range.size != 0) {
             Range offsets;
             {
@@ -174,22 +278,22 @@ private:
                 offsets = {offset_of(range.base),
                            std::min(range.size, extent->range.end() - range.base)};
             }
-            UMF_TRY(os::write_zeros(space_->file(), offsets));
+            UMF_TRY(os::erase_contents(**file, offsets));
             range = {range.base + offsets.size, range.size - offsets.size};
         }
         return kOk;
     }
 
-    uint64_t offset_of(uintptr_t address) const override {
+    uint64_t offset_of(uintptr_t address) const override UMF_REQUIRES(mutex_) {
         const Extent& extent = *extents_.containing(address);
-        return extent.part->range.base + (address - extent.range.base);
+        return extent.offset + (address - extent.range.base);
     }
 
-    umf_result_t release_storage() {
+    umf_result_t release_storage() UMF_REQUIRES(mutex_) {
         umf_result_t result = kOk;
         uint64_t kept_end = 0;
         for (const heap::Piece& piece : ranges_.pieces()) {
-            if (extents_.containing(piece.range.base)->part == nullptr) {
+            if (extents_.containing(piece.range.base)->mapped.inherited()) {
                 continue;
             }
             const Range offsets{offset_of(piece.range.base), piece.range.size};
@@ -203,8 +307,12 @@ private:
         return result;
     }
 
+    // Replaced only by a forked child's first allocation, before anything there uses it.
     Owned<FileSpace> space_;
-    AddressTree<Extent> extents_;
+    ProcessStamp space_made_ UMF_GUARDED_BY(mutex_);
+    AddressTree<Extent> extents_ UMF_GUARDED_BY(mutex_);
+    // The address of the one extent that may be wholly free.
+    uintptr_t idle_extent_ UMF_GUARDED_BY(mutex_) = 0;
 };
 
 } // namespace

@@ -5,34 +5,41 @@
 // If a process dies at any line, the kernel ends its locks, and its parts stay in the file.
 #pragma once
 
-#include "heap/range_allocator.hpp"
+#include "provider/host/range_set.hpp"
+#include "utils/mutex.hpp"
 #include "utils/os/file.hpp"
 
 namespace umf {
 
-// Not thread-safe. It belongs to the process that made it.
+// Thread-safe. It belongs to the process that made it.
 class FileSpace : public metadata::Object, Pinned {
 public:
-    // Parts start on multiples of `unit`.
-    static Result<Owned<FileSpace>> create(os::Handle file, size_t unit);
+    struct Settings {
+        // Where the file can be opened again. It must outlive the space.
+        const char* path = nullptr;
+        // Parts start on multiples of this.
+        size_t unit = 0;
+        // The file is at least this long until trim().
+        uint64_t least_length = 0;
+        // Forked children go on using the mappings, so the file is not cut under them.
+        bool children_inherit = false;
+    };
 
-    // The opening to make mappings from.
-    const os::Handle& file() const { return file_; }
-    bool inherited() const;
+    static Result<Owned<FileSpace>> create(os::Handle file, const Settings& settings);
 
-    // Sets no storage aside.
-    umf_result_t grow_to(uint64_t length);
+    // For a forked child, to append parts of its own.
+    Result<Owned<FileSpace>> create_another();
+
+    // The opening to make mappings from, good for the present call. If the program has closed the
+    // descriptor, the file is opened again.
+    Result<const os::Handle*> file();
 
     // Lengthens the file if no free part fits. The part has no storage yet.
-    Result<heap::Piece*> take(size_t size);
-    umf_result_t reserve(Range offsets);
+    Result<Range> take(size_t size);
     umf_result_t discard(Range offsets);
 
-    // Discards the part, too.
-    umf_result_t give_back(heap::Piece& part);
-
-    // Keeps trim() from cutting the file under a forked child that has inherited its mappings.
-    umf_result_t guard_against_children();
+    // Discards the part, and cuts off the file's end if that is now free.
+    umf_result_t give_back(Range part);
 
     // Cuts off what was appended beyond `kept_end`, as far back as nobody else has appended.
     // Call it last, with all mappings gone.
@@ -41,16 +48,28 @@ public:
 private:
     class LengthLock;
 
-    umf_result_t append(uint64_t length, uint64_t new_length);
+    umf_result_t adopt_file(os::Handle file) UMF_REQUIRES(handles_mutex_);
+    Result<os::Handle> open_again() const;
+    Result<const os::Handle*> locks();
+    umf_result_t append(const LengthLock& lock, uint64_t new_length) UMF_REQUIRES(mutex_);
+    umf_result_t cut(uint64_t new_length, uint64_t patience_ms) UMF_REQUIRES(mutex_);
 
-    size_t unit_ = 0;
-    os::Handle file_;
-    os::UninheritedHandle locks_;
+    Settings settings_;
+    os::ObjectId identity_;
+    // Keeps the file in being, or one that took its path could have its identity too.
+    os::Mapping pin_;
     // Locked through file_, which children share.
     Range guard_;
-    // What we have appended since anyone else last did.
-    Range added_;
-    heap::RangeAllocator parts_;
+    uint64_t forks_at_start_ = 0;
+
+    Mutex mutex_;
+    RangeSet appended_ UMF_GUARDED_BY(mutex_);
+    RangeSet free_ UMF_GUARDED_BY(mutex_);
+
+    Mutex handles_mutex_;
+    os::WatchedHandle file_ UMF_GUARDED_BY(handles_mutex_);
+    // Holds a lock only during a call, so it can simply be opened again too.
+    os::UninheritedHandle locks_ UMF_GUARDED_BY(handles_mutex_);
 };
 
 } // namespace umf

@@ -20,7 +20,7 @@ public:
         }
         auto provider = make<FixedProvider>();
         UMF_TRY(provider);
-        UMF_TRY((*provider)->ranges_.add_extent(params.buffer));
+        UMF_TRY((*provider)->add_memory(params.buffer));
         return provider;
     }
 

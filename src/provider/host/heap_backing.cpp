@@ -1,6 +1,6 @@
 #include "provider/host/heap_backing.hpp"
 
-#include "utils/log.hpp"
+#include "utils/os/cancellation.hpp"
 #include "utils/os/heap_object.hpp"
 #include "utils/os/memory_checker.hpp"
 #include "utils/os/system.hpp"
@@ -14,6 +14,7 @@ namespace umf {
 struct HeapBacking::Registry {
     static void before_fork() {
         const os::KeepLastError kept;
+        const os::NoCancellation no_cancellation;
         os::block_signals();
         for (HeapBacking& backing : backings) {
             backing.copy_for_child();
@@ -21,6 +22,7 @@ struct HeapBacking::Registry {
     }
 
     static void in_parent() {
+        const os::NoCancellation no_cancellation;
         const os::KeepLastError kept;
         for (HeapBacking& backing : backings) {
             backing.drop_copy();
@@ -29,6 +31,7 @@ struct HeapBacking::Registry {
     }
 
     static void in_child() {
+        const os::NoCancellation no_cancellation;
         const os::KeepLastError kept;
         for (HeapBacking& backing : backings) {
             if (backing.move_to_copy() != kOk) {
@@ -64,17 +67,19 @@ Result<Owned<HeapBacking>> HeapBacking::create(const os::ObjectName& prefix,
     UMF_TRY(made);
     HeapBacking& backing = **made;
     backing.protection_ = protection;
-    backing.prefix_ = prefix;
-    if (!prefix.empty()) {
-        backing.kind_ = Kind::Named;
-        backing.object_size_ = os::NameClaim::reserved_prefix();
+    // Where an object can't be named later, as under gVisor, its handles carry a route instead.
+    if (!prefix.empty() && os::create_nameable_object().code() != kNotSupported) {
+        backing.prefix_ = prefix;
         backing.remove_stale_names();
         if (!Registry::watches_exit.exchange(true) && std::atexit(Registry::remove_names) != 0) {
             return fail(kOutOfMemory, "cannot register an exit handler");
         }
     }
-    UMF_TRY(backing.start_offsets());
-    UMF_TRY(backing.check_object());
+    UMF_TRY(backing.start_space(!backing.prefix_.empty()));
+    {
+        const Lock lock(backing.mutex_);
+        UMF_TRY(backing.object());
+    }
     on_fork(Registry::fork_handler);
     const Lock lock(Registry::mutex);
     Registry::backings.push_back(backing);
@@ -87,82 +92,48 @@ HeapBacking::~HeapBacking() {
         const Lock lock(Registry::mutex);
         Registry::backings.remove(*this);
     }
-    if (object_ && os::identify(object_.native()).value_or({}) != identity_) {
-        object_.release();
-    }
 }
 
 // An exporter that was killed, or left by _exit or exec, could not remove its own.
 void HeapBacking::remove_stale_names() const {
     const os::KeepLastError kept;
-    if (kind_ == Kind::Named) {
+    if (!prefix_.empty()) {
         os::remove_stale_names(prefix_.view());
     }
 }
 
 Result<os::Handle> HeapBacking::create_object() const {
     auto object =
-        kind_ == Kind::Named ? os::create_nameable_object() : os::create_anonymous_object("umf");
+        !prefix_.empty() ? os::create_nameable_object() : os::create_anonymous_object("umf");
     UMF_TRY(object);
     UMF_TRY(os::resize_object(*object, object_size_));
     return os::move_aside(std::move(*object));
 }
 
-// No span is in the new object yet. It has the same layout, and no name or route.
-umf_result_t HeapBacking::switch_to(os::Handle object) {
-    ++generation_;
-    offer_.withdraw();
-    route_ = {};
-    name_ = {};
-    object_ = std::move(object);
-    return object_ ? os::identify(object_.native()).store(&identity_) : kOk;
-}
-
-umf_result_t HeapBacking::check_object() {
-    if (object_) {
-        if (os::identify(object_.native()).value_or({}) == identity_) [[likely]] {
-            return kOk;
-        }
-        // The number may stand for a file of the program's by now.
-        object_.release();
-        log::write(log::Level::Warning, "the program has closed the descriptor of a shared heap; "
-                                        "its present memory can't be exported any more");
-        UMF_TRY(switch_to({}));
-        report_cleanup(claim_.withdraw());
-    }
-    auto object = create_object();
-    UMF_TRY(object);
-    return switch_to(std::move(*object));
-}
-
 umf_result_t HeapBacking::publish_route() {
-    if (kind_ != Kind::Named) {
+    if (prefix_.empty()) {
         return SharedBacking::publish_route();
     }
     const Lock lock(mutex_);
-    UMF_TRY(check_object());
+    UMF_TRY(object());
     if (!name_.empty()) {
         return kOk;
     }
     remove_stale_names();
     os::ObjectName name = prefix_;
     name.append("%u", os::process_id());
-    route_.object = identity_;
-    UMF_TRY(os::random_word().store(&route_.secret));
-    UMF_TRY(claim_.attach(object_));
-    UMF_TRY(claim_.publish(name.c_str()));
-    name_ = name;
-    return kOk;
+    UMF_TRY(claim_.attach(object_.get()));
+    return publish_name(name);
 }
 
 Result<os::Handle> HeapBacking::copy_object() {
-    UMF_TRY(check_object());
+    UMF_TRY(object());
     auto copy = create_object();
     UMF_TRY(copy);
     for (const Span& span : spans_) {
-        const Range offsets = span.offsets->range;
-        if (kind_ == Kind::Named) {
-            UMF_TRY(os::reserve_storage(*copy, offsets));
+        const Range offsets = span.offsets();
+        if (reserves_) {
+            UMF_TRY(os::reserve_unused_storage(*copy, offsets));
         }
         if (span.generation != generation_) {
             // The copy reads free blocks too, which a checker would report as the client's bug.
@@ -171,7 +142,7 @@ Result<os::Handle> HeapBacking::copy_object() {
         }
     }
     // In one pass, since the search for the end of some data does not stop at the end of a span.
-    UMF_TRY(os::copy_between_objects(object_, *copy, {0, object_size_}));
+    UMF_TRY(os::copy_between_objects(object_.get(), *copy, {0, object_size_}));
     return copy;
 }
 
@@ -200,10 +171,13 @@ void HeapBacking::drop_copy() {
 
 umf_result_t HeapBacking::move_to_copy() {
     claim_after_fork();
-    UMF_TRY(switch_to(std::move(copy_)));
+    switch_to(std::move(copy_));
+    const os::Handle& copy = object_.get();
     for (Span& span : spans_) {
-        if (object_) {
-            UMF_TRY(os::replace_pages(span.range, object_, span.offsets->range.base, protection_));
+        if (copy) {
+            const Range place{span.range.base,
+                              span.range.size + space_.filler_size_at(span.range.end())};
+            UMF_TRY(os::replace_pages(place, copy, span.offset, protection_));
             span.generation = generation_;
         } else if (span.private_copy.address() != nullptr) {
             UMF_TRY(os::replace_pages(span.range, std::move(span.private_copy), protection_));

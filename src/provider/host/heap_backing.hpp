@@ -1,5 +1,5 @@
-// A shared backing that can hold a program's heap: a forked child gets a copy of its own, the name
-// comes late, and the program may close the descriptor. Windows builds leave it out.
+// A shared backing that can hold a program's heap: a forked child gets a copy of its own, and the
+// name comes late. Windows builds leave it out.
 #pragma once
 
 #include "provider/host/shared_backing.hpp"
@@ -16,18 +16,18 @@ public:
 private:
     struct Registry;
 
-    umf_result_t check_object() override;
     umf_result_t publish_route() override;
+    Result<os::Handle> create_object() const override;
     void remove_stale_names() const;
-    Result<os::Handle> create_object() const;
-    umf_result_t switch_to(os::Handle object);
-    Result<os::Handle> copy_object();
-    void copy_for_child();
-    void drop_copy();
-    umf_result_t move_to_copy();
 
+    // For the fork handlers.
+    Result<os::Handle> copy_object() UMF_UNCHECKED_LOCKS;
+    void copy_for_child() UMF_UNCHECKED_LOCKS;
+    void drop_copy() UMF_UNCHECKED_LOCKS;
+    umf_result_t move_to_copy() UMF_UNCHECKED_LOCKS;
+
+    // Empty if the heap has no name.
     os::ObjectName prefix_;
-    os::ObjectId identity_;
     // Open only during a fork.
     os::Handle copy_;
     Link<HeapBacking> link_;

@@ -4,6 +4,7 @@
 #include "provider/host/host_errors.hpp"
 #include "provider/host/page_source.hpp"
 #include "utils/log.hpp"
+#include "utils/os/cancellation.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/platform.hpp"
 #include "utils/os/system.hpp"
@@ -43,6 +44,7 @@ public:
     umf_result_t finalize() override { return shared_ ? shared_->finalize() : kOk; }
 
     Result<void*> alloc(size_t size, size_t alignment) override {
+        const os::NoCancellation no_cancellation;
         const size_t page = os::page_size();
         if (alignment != 0 && page % alignment != 0 && alignment % page != 0) {
             return fail(kInvalidArgument,
@@ -54,6 +56,7 @@ public:
     }
 
     Result<size_t> free(void* pointer, size_t size) override {
+        const os::NoCancellation no_cancellation;
         UMF_TRY(shared_ ? native(shared_->unmap(pointer, size), HostError::Free)
                         : native_unless_ok(pages_.unmap(pointer, size), HostError::Free));
         return size;
@@ -85,10 +88,13 @@ public:
     }
 
     umf_result_t purge_lazy(void* pointer, size_t size) override {
-        return native_unless_ok(os::purge_lazily(pointer, size), HostError::PurgeLazy);
+        return native_unless_ok(shared_ ? os::purge_lazily(pointer, size)
+                                        : pages_.purge_lazily(pointer, size),
+                                HostError::PurgeLazy);
     }
 
     umf_result_t purge_force(void* pointer, size_t size) override {
+        const os::NoCancellation no_cancellation;
         return shared_ ? native(shared_->zero(pointer, size), HostError::PurgeForce)
                        : native_unless_ok(pages_.zero(pointer, size), HostError::PurgeForce);
     }
@@ -107,6 +113,10 @@ public:
     Result<size_t> ipc_blob_size() override {
         UMF_TRY(check_shared());
         return ipc::host_blob_size(ipc::BlobKind::Os);
+    }
+
+    bool starts_allocation(const void* pointer) {
+        return !shared_ || shared_->starts_allocation(pointer);
     }
 
     umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) override {

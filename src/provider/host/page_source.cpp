@@ -2,6 +2,7 @@
 
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/numa.hpp"
+#include "utils/os/system.hpp"
 
 #include <umf/ext/huge_pages.h>
 #include <umf/providers/provider_os_memory.h>
@@ -52,6 +53,7 @@ umf_result_t PageSource::start(os::Protection protection, unsigned huge_pages,
     if (huge_pages == UMFX_HUGE_PAGES_EXPLICIT) {
         page_ = best_page_;
     }
+    private_space_.start(0, !is_explicit());
     UMF_TRY(placement_.start(placement, page_));
     if (os::kPlacesWholeMappings && placement_.spreads()) {
         return fail(kNotSupported, "this system can't spread an allocation over NUMA nodes; make "
@@ -63,16 +65,23 @@ umf_result_t PageSource::start(os::Protection protection, unsigned huge_pages,
 }
 
 Result<void*> PageSource::map_private(size_t size, size_t alignment,
-                                      FunctionRef<umf_result_t(Range)> prepare) const {
+                                      FunctionRef<umf_result_t(Range)> prepare) {
     size = whole_pages(size, page_);
-    auto address = is_explicit()
-                       ? os::map_private_huge(size, alignment, protection_)
-                       : os::map_private(size, alignment, protection_, placement_.first_node());
-    os::Mapping mapping(address.value_or(nullptr), address ? size : 0);
-    if (!address || prepare({address_of(*address), size}) != kOk) {
+    const auto map_part = [&](Range part, size_t part_alignment, void* hint) {
+        return is_explicit() ? os::map_private_huge(part.size, part_alignment, protection_)
+                             : os::map_private(part.size, part_alignment, protection_,
+                                               placement_.first_node(), hint);
+    };
+    auto address = private_space_.map_private(size, alignment, map_part);
+    if (!address) {
         return kProviderSpecific;
     }
-    return mapping.release();
+    if (const Range pages{address_of(*address), size}; prepare(pages) != kOk) {
+        const os::KeepLastError kept;
+        report_cleanup(private_space_.unmap_private(pages));
+        return kProviderSpecific;
+    }
+    return address;
 }
 
 Result<void*> PageSource::map(size_t size, size_t alignment, SharedBacking* shared) {
@@ -104,8 +113,14 @@ Result<void*> PageSource::map(size_t size, size_t alignment, SharedBacking* shar
     return address;
 }
 
-umf_result_t PageSource::unmap(void* pointer, size_t size) const {
-    return os::unmap(pointer, whole_pages(size, page_));
+umf_result_t PageSource::unmap(void* pointer, size_t size) {
+    return private_space_.unmap_private({address_of(pointer), whole_pages(size, page_)});
+}
+
+// Some sandboxes know no lazy way.
+umf_result_t PageSource::purge_lazily(void* pointer, size_t size) const {
+    const umf_result_t result = os::purge_lazily(pointer, size);
+    return result == kOk || is_explicit() ? result : os::purge_now(pointer, size);
 }
 
 // A huge page that was dropped might not be there to take again.

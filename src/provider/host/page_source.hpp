@@ -23,7 +23,8 @@ public:
     Result<void*> map(size_t size, size_t alignment, SharedBacking* shared);
 
     // These are for private memory.
-    umf_result_t unmap(void* pointer, size_t size) const;
+    umf_result_t unmap(void* pointer, size_t size);
+    umf_result_t purge_lazily(void* pointer, size_t size) const;
     umf_result_t zero(void* pointer, size_t size) const;
 
     os::Protection protection() const { return protection_; }
@@ -35,12 +36,13 @@ public:
 
 private:
     Result<void*> map_private(size_t size, size_t alignment,
-                              FunctionRef<umf_result_t(Range)> prepare) const;
+                              FunctionRef<umf_result_t(Range)> prepare);
 
     os::Protection protection_ = 0;
     size_t page_ = os::page_size();
     size_t best_page_ = os::page_size();
     topology::Placement placement_;
+    AddressSpace private_space_;
 };
 
 } // namespace umf

@@ -1,14 +1,27 @@
 #include "provider/host/range_provider.hpp"
 
+#include "utils/os/cancellation.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf {
+
+umf_result_t RangeProvider::add_memory(Range range) {
+    const Lock lock(mutex_);
+    return ranges_.add_extent(range).code();
+}
+
+Range RangeProvider::freed_pages(Range block, Range free) const {
+    const uintptr_t start = std::max(round_down(block.base, page_), round_up(free.base, page_));
+    const uintptr_t end = std::min(round_up(block.end(), page_), round_down(free.end(), page_));
+    return start < end ? Range{start, end - start} : Range{};
+}
 
 Result<heap::Piece*> RangeProvider::take(size_t size, size_t alignment) {
     return size != 0 ? ranges_.take(size, alignment) : nullptr;
 }
 
 Result<void*> RangeProvider::alloc(size_t size, size_t alignment) {
+    const os::NoCancellation no_cancellation;
     if (!is_zero_or_power_of_two(alignment)) {
         return fail(kInvalidAlignment, "alignment %zu is not a power of two", alignment);
     }
@@ -31,6 +44,7 @@ Result<heap::Piece*> RangeProvider::find_block(const void* pointer, size_t size)
 }
 
 Result<size_t> RangeProvider::free(void* pointer, size_t size) {
+    const os::NoCancellation no_cancellation;
     const Lock lock(mutex_);
     auto piece = find_block(pointer, size);
     UMF_TRY(piece);
@@ -42,6 +56,11 @@ Result<size_t> RangeProvider::free(void* pointer, size_t size) {
 umf_result_t RangeProvider::check_adoptable(Range range, bool transferred) {
     const Lock lock(mutex_);
     return transferred ? find_block(range.pointer(), range.size).code() : kOk;
+}
+
+bool RangeProvider::starts_allocation(const void* pointer) {
+    const Lock lock(mutex_);
+    return ranges_.taken_at(address_of(pointer)) != nullptr;
 }
 
 umf_result_t RangeProvider::last_native_error(const char** message, int32_t* code) {
@@ -71,6 +90,7 @@ umf_result_t RangeProvider::zero(Range range) {
 }
 
 umf_result_t RangeProvider::purge_force(void* pointer, size_t size) {
+    const os::NoCancellation no_cancellation;
     UMF_TRY(check_own());
     const Range range{address_of(pointer), size};
     if (range.base % os::page_size() != 0 || !covers(range)) {

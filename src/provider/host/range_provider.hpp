@@ -22,9 +22,11 @@ public:
     umf_result_t purge_force(void* pointer, size_t size) final;
     umf_result_t split(void* pointer, size_t total, size_t first) final;
     umf_result_t merge(void* lower, void* upper, size_t total) final;
+    bool starts_allocation(const void* pointer);
 
 protected:
-    // The tag of a piece that was freed, but whose bytes must stay as they are.
+    // The tag of a piece that is no block, and yet not to be handed out: its bytes must stay as
+    // they are, or its storage is being changed.
     static constexpr uint8_t kKept = 1;
 
     RangeProvider(HostErrors& errors, size_t page) : errors_(errors), page_(page) {}
@@ -32,10 +34,15 @@ protected:
     // Refuses where this process may not change the memory.
     virtual umf_result_t check_own() const { return kOk; }
 
-    // These two are called with the lock held. `alignment` is a power of two, at least a page, and
-    // NULL means that there is no room.
-    virtual Result<heap::Piece*> take(size_t size, size_t alignment);
-    virtual void give_back(heap::Piece& piece) { ranges_.give_back(piece); }
+    umf_result_t add_memory(Range range);
+
+    // These two may step out of the lock. `alignment` is a power of two, at least a page, and NULL
+    // means that there is no room.
+    virtual Result<heap::Piece*> take(size_t size, size_t alignment) UMF_REQUIRES(mutex_);
+    virtual void give_back(heap::Piece& piece) UMF_REQUIRES(mutex_) { ranges_.give_back(piece); }
+
+    // The block's pages that lie wholly in the free range: a split may have put two on one.
+    Range freed_pages(Range block, Range free) const;
 
     // Whether a purge may reach into the piece as far as `end`. Called with the lock held.
     virtual bool may_purge(const heap::Piece& piece, uintptr_t /*end*/) const {
@@ -45,13 +52,13 @@ protected:
     // Called without the lock, for a range of ours that starts on one of the system's pages.
     virtual umf_result_t zero(Range range);
 
-    // A size of 0 matches any. Needs the lock.
-    Result<heap::Piece*> find_block(const void* pointer, size_t size) const;
+    // A size of 0 matches any.
+    Result<heap::Piece*> find_block(const void* pointer, size_t size) const UMF_REQUIRES(mutex_);
 
     HostErrors& errors_;
     const size_t page_;
     Mutex mutex_;
-    heap::RangeAllocator ranges_;
+    heap::RangeAllocator ranges_ UMF_GUARDED_BY(mutex_);
 
 private:
     bool covers(Range range);
@@ -81,25 +88,24 @@ public:
     umf_result_t close_ipc_mapping(void* pointer, size_t size) final;
 
 protected:
-    PathProvider(HostErrors& errors, ipc::BlobKind blob_kind, Access access)
-        : RangeProvider(errors, access.synchronous ? kDaxPage : os::page_size()), access_(access),
-          blob_kind_(blob_kind) {}
+    PathProvider(HostErrors& errors, ipc::BlobKind blob_kind, size_t page, Access access)
+        : RangeProvider(errors, page), access_(access), blob_kind_(blob_kind) {}
 
     umf_result_t locate(const GivenPath& path, const os::Handle& object);
     Result<os::Mapping> map(const os::Handle& object, Range offsets, size_t alignment) const;
     umf_result_t check_own() const final { return access_.shared ? check_not_inherited() : kOk; }
 
-    // Where in the object an address of ours lies. Needs the lock.
-    virtual uint64_t offset_of(uintptr_t address) const = 0;
+    // Where in the object an address of ours lies.
+    virtual uint64_t offset_of(uintptr_t address) const UMF_REQUIRES(mutex_) = 0;
 
     const Access access_;
+    os::FilePath path_;
 
 private:
     bool owns(uintptr_t address) final;
     umf_result_t check_shared() const;
 
     const ipc::BlobKind blob_kind_;
-    os::FilePath path_;
     os::ObjectId object_;
 };
 

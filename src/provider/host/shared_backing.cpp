@@ -1,13 +1,22 @@
 #include "provider/host/shared_backing.hpp"
 
+#include "utils/log.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf {
 namespace {
 
-// The offsets that a backing may use; the object is only as long as it has had to be.
-constexpr uint64_t kOffsetSpace = uint64_t{1} << 46;
+// The system grants a shared mapping of any size, and the process is killed when it uses too much.
+umf_result_t check_as_private(size_t size, os::Protection protection) {
+    constexpr size_t kSurelyModest = 64 * kMiB;
+    if (size <= kSurelyModest) {
+        return kOk;
+    }
+    auto trial = os::map_private(size, 0, protection);
+    UMF_TRY(trial);
+    return os::unmap(*trial, size);
+}
 
 Result<Range> whole_pages(void* pointer, size_t size, size_t page) {
     if (address_of(pointer) % page != 0 || rounding_overflows(size, page) ||
@@ -25,19 +34,6 @@ bool SharedBacking::secret_memory_wanted() {
     return setting != nullptr && std::strstr(setting, "memfd_secret") != nullptr;
 }
 
-umf_result_t SharedBacking::start_offsets() {
-    return offsets_.add_extent({object_size_, kOffsetSpace - object_size_}).code();
-}
-
-umf_result_t SharedBacking::check_current(const Span& span) const {
-    return span.generation == generation_
-               ? kOk
-               : fail(kNotSupported,
-                      "the memory at %p is no longer shared: the program closed its descriptor, "
-                      "or a fork had no room to copy it",
-                      span.range.pointer());
-}
-
 Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name,
                                                    os::Protection protection, size_t huge_page) {
     auto backing = make<SharedBacking>();
@@ -51,32 +47,96 @@ Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name,
     return backing;
 }
 
+umf_result_t SharedBacking::start_space(bool named) {
+    auto strict = os::overcommit_is_strict();
+    UMF_TRY(strict);
+    reserves_ = kind_ == Kind::Plain && (named || *strict);
+    object_size_ = named ? os::NameClaim::reserved_prefix() : 0;
+    space_.start(object_size_, kind_ == Kind::Plain);
+    return kOk;
+}
+
 umf_result_t SharedBacking::start(const os::ObjectName& name) {
-    name_ = name;
-    Result<os::Handle> object = kUnknown;
-    if (!name.empty()) {
-        kind_ = Kind::Named;
-        object = claim_.create_object(name.c_str());
-        object_size_ = os::NameClaim::reserved_prefix();
-    } else if (kind_ == Kind::Huge) {
-        object = os::create_huge_object("umf");
-    } else if (secret_memory_wanted()) {
+    if (name.empty() && kind_ == Kind::Plain && secret_memory_wanted()) {
         kind_ = Kind::Secret;
-        object = os::create_secret_object(kOffsetSpace);
-    } else {
-        object = os::create_anonymous_object("umf");
     }
-    if (const umf_result_t code = object.store(&object_); code != kOk) {
-        return code == kInvalidArgument ? code : kUnknown;
-    }
-    UMF_TRY(start_offsets());
-    if (kind_ == Kind::Named) {
-        UMF_TRY(os::identify(object_.native()).store(&route_.object));
-        UMF_TRY(os::random_word().store(&route_.secret));
-        UMF_TRY(claim_.publish(name.c_str()));
+    UMF_TRY(start_space(!name.empty()));
+    {
+        const Lock lock(mutex_);
+        auto object = name.empty() ? create_object() : claim_.create_object(name.c_str());
+        if (!object) {
+            return object.code() == kInvalidArgument ? kInvalidArgument : kUnknown;
+        }
+        object_.reset(std::move(*object));
+        UMF_TRY(name.empty() ? kOk : publish_name(name));
     }
     enlist();
     return kOk;
+}
+
+umf_result_t SharedBacking::publish_name(const os::ObjectName& name) {
+    UMF_TRY(os::identify(object_.get().native()).store(&route_.object));
+    UMF_TRY(os::random_word().store(&route_.secret));
+    UMF_TRY(claim_.publish(name.c_str()));
+    name_ = name;
+    return kOk;
+}
+
+umf_result_t SharedBacking::finalize() {
+    const Lock lock(mutex_);
+    return claim_.withdraw();
+}
+
+Result<os::Handle> SharedBacking::create_object() const {
+    if (kind_ == Kind::Secret) {
+        return os::create_secret_object(AddressSpace::kOffsetLimit);
+    }
+    auto object =
+        kind_ == Kind::Huge ? os::create_huge_object("umf") : os::create_anonymous_object("umf");
+    UMF_TRY(object);
+    UMF_TRY(object_size_ != 0 ? os::resize_object(*object, object_size_) : kOk);
+    return object;
+}
+
+void SharedBacking::switch_to(os::Handle object) {
+    ++generation_;
+    offer_.withdraw();
+    route_ = {};
+    name_ = {};
+    object_.reset(std::move(object));
+}
+
+umf_result_t SharedBacking::recover_object() {
+    if (!name_.empty()) {
+        auto named = os::open_named_object(name_.c_str(), true);
+        auto identity = named ? os::identify(named->native()) : named.code();
+        if (identity.code() == kOutOfMemory) {
+            return kOutOfMemory;
+        }
+        if (identity && *identity == route_.object) {
+            object_.reset(std::move(*named));
+            return kOk;
+        }
+    }
+    if (object_.assigned()) {
+        log::write(log::Level::Warning, "the program has closed the descriptor of shared memory; "
+                                        "what was allocated before can't be exported any more");
+        report_cleanup(former_secrets_.push_back(route_.secret));
+        report_cleanup(claim_.withdraw());
+        switch_to({});
+    }
+    auto object = create_object();
+    UMF_TRY(object);
+    switch_to(std::move(*object));
+    return kOk;
+}
+
+Result<const os::Handle*> SharedBacking::object() {
+    if (const os::Handle& object = object_.get()) [[likely]] {
+        return &object;
+    }
+    UMF_TRY(recover_object());
+    return &object_.get();
 }
 
 SharedBacking::~SharedBacking() {
@@ -89,55 +149,27 @@ bool SharedBacking::owns(uintptr_t address) {
     return spans_.containing(address) != nullptr;
 }
 
-Result<heap::Piece*> SharedBacking::take_offsets(size_t size, size_t alignment,
-                                                 uint32_t& generation) {
-    // A huge page needs its offset aligned like its address.
-    const size_t unit = std::has_single_bit(alignment) && alignment <= size ? alignment : 0;
-    const Lock lock(mutex_);
-    if (check_object() != kOk) {
-        return kProviderSpecific;
+umf_result_t SharedBacking::grow(const os::Handle& object, uint64_t size) {
+    if (kind_ == Kind::Secret || size <= object_size_) {
+        return kOk;
     }
-    generation = generation_;
-    Result<heap::Piece*> piece = nullptr;
-    if (size != 0 && size <= kOffsetSpace) {
-        piece =
-            offsets_.take(round_up(size, page_), std::max({unit, page_, os::view_granularity()}));
+    const Lock lock(growth_mutex_);
+    if (size > object_size_) {
+        UMF_TRY(os::resize_object(object, size));
+        object_size_ = size;
     }
-    UMF_TRY(piece);
-    if (*piece == nullptr) {
-        os::set_last_error(size == 0 ? os::kInvalidParameterError : os::kNoMemoryError);
-        return fail(kProviderSpecific, "cannot share %zu bytes", size);
-    }
-    if (const uint64_t end = (*piece)->range.end(); kind_ != Kind::Secret && end > object_size_) {
-        if (os::resize_object(object_, end) != kOk) {
-            offsets_.give_back(**piece);
-            return kProviderSpecific;
-        }
-        object_size_ = end;
-    }
-    return piece;
+    return kOk;
 }
 
-// Mapping huge pages sets them aside, and a hole gives back only those that exist. So what a
-// refused mapping has set aside is first made to exist.
-void SharedBacking::abandon_unused(heap::Piece& offsets, bool was_mapped) {
-    if (kind_ == Kind::Huge && was_mapped) {
-        report_cleanup(os::reserve_storage(object_, offsets.range));
-        report_cleanup(os::discard_storage(object_, offsets.range));
-    }
-    const Lock lock(mutex_);
-    offsets_.give_back(offsets);
-}
-
-// A named object's file system can fill up. Some kernels count secret memory against its limit only
-// when it is touched. Either would be a signal on first use.
-umf_result_t SharedBacking::take_storage(void* address, Range offsets) {
+// Some kernels count secret memory against its limit only when it is touched.
+umf_result_t SharedBacking::take_storage(const os::Handle& object, void* address,
+                                         Range offsets) const {
     if (kind_ != Kind::Secret) {
-        return kind_ == Kind::Named ? os::reserve_storage(object_, offsets) : kOk;
+        return reserves_ ? os::reserve_unused_storage(object, offsets) : kOk;
     }
     os::Mapping writable;
     if ((protection_ & UMF_PROTECTION_WRITE) == 0) {
-        UMF_TRY(os::Mapping::of(object_, {.offset = offsets.base, .size = offsets.size})
+        UMF_TRY(os::Mapping::of(object, {.offset = offsets.base, .size = offsets.size})
                     .store(&writable));
         address = writable.address();
     }
@@ -153,53 +185,68 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNod
     UMF_TRY(check_not_inherited());
     auto span = make<Span>();
     UMF_TRY(span);
-    UMF_TRY(take_offsets(size, alignment, (*span)->generation).store(&(*span)->offsets));
-    const Range offsets = (*span)->offsets->range;
-    auto address = os::map_object(object_, {.offset = offsets.base,
-                                            .size = offsets.size,
-                                            .alignment = alignment,
-                                            .protection = protection_,
-                                            .node = node});
-    os::Mapping mapping(address.value_or(nullptr), address ? offsets.size : 0);
-    if (!address || prepare({address_of(*address), offsets.size}) != kOk ||
-        take_storage(*address, offsets) != kOk) {
-        const os::KeepLastError kept;
-        abandon_unused(*(*span)->offsets, static_cast<bool>(address));
-        return kProviderSpecific;
+    const os::Handle* handle = nullptr;
+    {
+        const Lock lock(mutex_);
+        if (object().store(&handle) != kOk) {
+            return kProviderSpecific;
+        }
+        (*span)->generation = generation_;
     }
-    (*span)->range = {address_of(*address), offsets.size};
-    const Lock lock(mutex_);
-    spans_.insert(*span->release());
-    return mapping.release();
+    auto offsets = space_.take_offsets(
+        rounding_overflows(size, page_) ? size : round_up(size, page_), std::max(alignment, page_));
+    UMF_TRY(offsets);
+    const auto map_part = [&](Range part, size_t part_alignment, void* hint) {
+        return os::map_object(*handle, {.offset = part.base,
+                                        .size = part.size,
+                                        .alignment = part_alignment,
+                                        .protection = protection_,
+                                        .node = node,
+                                        .hint = hint});
+    };
+    Result<void*> address = kProviderSpecific;
+    if ((kind_ != Kind::Plain || check_as_private(offsets->size, protection_) == kOk) &&
+        grow(*handle, offsets->end()) == kOk) {
+        address = space_.map(*offsets, alignment, map_part);
+    }
+    const Range pages{address_of(address.value_or(nullptr)), offsets->size};
+    if (address && prepare(pages) == kOk && take_storage(*handle, *address, *offsets) == kOk) {
+        (*span)->range = pages;
+        (*span)->offset = offsets->base;
+        const Lock lock(mutex_);
+        spans_.insert(*span->release());
+        return address;
+    }
+    const os::KeepLastError kept;
+    if (address) {
+        report_cleanup(space_.unmap(pages));
+        // Mapping huge pages sets them aside, and a hole gives back only those that exist.
+        report_cleanup(kind_ == Kind::Huge ? os::reserve_storage(*handle, *offsets) : kOk);
+        report_cleanup(kind_ != Kind::Secret ? zero_offsets(*handle, *offsets, false) : kOk);
+    }
+    space_.give_back_offsets(*offsets);
+    return kProviderSpecific;
 }
 
-umf_result_t SharedBacking::zero_offsets(Range offsets, bool keep_storage) {
-    // Secret and huge pages can be written only through a mapping.
-    if (kind_ != Kind::Secret && !(kind_ == Kind::Huge && keep_storage)) {
-        return keep_storage && kind_ == Kind::Named ? os::write_zeros(object_, offsets)
-                                                    : os::discard_storage(object_, offsets);
+umf_result_t SharedBacking::zero_offsets(const os::Handle& object, Range offsets,
+                                         bool keep_storage) const {
+    if (kind_ != Kind::Secret && !keep_storage) {
+        if (const umf_result_t result = os::discard_storage(object, offsets);
+            result != kNotSupported) {
+            return result;
+        }
     }
+    if (kind_ == Kind::Plain) {
+        return os::erase_contents(object, offsets);
+    }
+    // Secret and huge pages can be written only through a mapping.
     const size_t step = std::max(64 * kKiB, page_);
     for (size_t done = 0; done < offsets.size; done += step) {
         const size_t size = std::min(step, offsets.size - done);
-        auto pages = os::Mapping::of(object_, {.offset = offsets.base + done, .size = size});
+        auto pages = os::Mapping::of(object, {.offset = offsets.base + done, .size = size});
         UMF_TRY(pages);
         std::memset(pages->address(), 0, size);
     }
-    return kOk;
-}
-
-// Offsets that could not be cleared stay taken: they must not show old bytes to a new owner.
-umf_result_t SharedBacking::give_back(heap::Piece& offsets) {
-    if (!inherited()) {
-        {
-            const Lock lock(mutex_);
-            UMF_TRY(check_object());
-        }
-        UMF_TRY(zero_offsets(offsets.range, false));
-    }
-    const Lock lock(mutex_);
-    offsets_.give_back(offsets);
     return kOk;
 }
 
@@ -211,7 +258,7 @@ umf_result_t SharedBacking::divide_at(uintptr_t address) {
     auto upper = make<Span>();
     UMF_TRY(upper);
     const size_t lower_size = address - span->range.base;
-    UMF_TRY(offsets_.divide(*span->offsets, lower_size).store(&(*upper)->offsets));
+    (*upper)->offset = span->offset + lower_size;
     (*upper)->range = {address, span->range.size - lower_size};
     (*upper)->generation = span->generation;
     span->range.size = lower_size;
@@ -222,25 +269,50 @@ umf_result_t SharedBacking::divide_at(uintptr_t address) {
 umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
     auto pages = whole_pages(pointer, size, page_);
     UMF_TRY(pages);
-    AddressTree<Span> unmapped;
+    // The spans go first, since another thread may map their addresses as soon as they are free.
+    AddressTree<Span> leaving;
+    const os::Handle* handle = nullptr;
+    uint32_t generation = 0;
     {
-        // Under the lock, or another thread could map the addresses before their spans are gone.
         const Lock lock(mutex_);
         UMF_TRY(divide_at(pages->base));
         UMF_TRY(divide_at(pages->end()));
-        if (os::unmap(pointer, pages->size) != kOk) {
-            return kProviderSpecific;
-        }
-        while (Span* span = spans_.overlapping(*pages)) {
+        report_cleanup(inherited() ? kOk : object().store(&handle));
+        generation = generation_;
+        while (Span* span = pages->size != 0 ? spans_.overlapping(*pages) : nullptr) {
             spans_.remove(*span);
-            unmapped.insert(*span);
+            leaving.insert(*span);
         }
+    }
+    for (const Span& span : leaving) {
+        if (!inherited() && (handle == nullptr || span.generation != generation)) {
+            report_cleanup(os::discard_pages(span.range));
+        }
+    }
+    if (space_.unmap(*pages) != kOk) {
+        const Lock lock(mutex_);
+        for (Span& span : leaving) {
+            leaving.remove(span);
+            spans_.insert(span);
+        }
+        return kProviderSpecific;
     }
     // The addresses are gone, so a failure from here on must not make the caller free them again.
-    for (const Span& span : unmapped) {
-        report_cleanup(give_back(*span.offsets));
+    // Offsets that could not be cleared stay taken: they must not show old bytes to a new owner.
+    for (const Span& span : leaving) {
+        umf_result_t cleared = kOk;
+        if (span.generation == generation) {
+            if (handle == nullptr) {
+                continue;
+            }
+            cleared = zero_offsets(*handle, span.offsets(), false);
+        }
+        if (cleared == kOk) {
+            space_.give_back_offsets(span.offsets());
+        }
+        report_cleanup(cleared);
     }
-    unmapped.delete_all();
+    leaving.delete_all();
     return kOk;
 }
 
@@ -250,6 +322,7 @@ umf_result_t SharedBacking::zero(void* pointer, size_t size) {
     UMF_TRY(pages);
     for (uintptr_t address = pages->base; address != pages->end();) {
         Range offsets;
+        const os::Handle* handle = nullptr;
         {
             const Lock lock(mutex_);
             const Span* span = spans_.containing(address);
@@ -257,12 +330,17 @@ umf_result_t SharedBacking::zero(void* pointer, size_t size) {
                 os::set_last_error(os::kInvalidParameterError);
                 return fail(kProviderSpecific, "%p is not this provider's", pointer_to(address));
             }
-            UMF_TRY(check_object());
-            UMF_TRY(check_current(*span));
-            offsets = {span->offsets->range.base + (address - span->range.base),
+            if (object().store(&handle) != kOk || span->generation != generation_) {
+                handle = nullptr;
+            }
+            offsets = {span->offset + (address - span->range.base),
                        std::min(span->range.end(), pages->end()) - address};
         }
-        if (zero_offsets(offsets, true) != kOk) {
+        const bool keep_storage = reserves_ || kind_ == Kind::Huge;
+        if (handle != nullptr
+                ? zero_offsets(*handle, offsets, keep_storage) != kOk
+                : (keep_storage || os::discard_pages({address, offsets.size}) != kOk) &&
+                      os::zero_pages(pointer_to(address), offsets.size) != kOk) {
             return kProviderSpecific;
         }
         address += offsets.size;
@@ -290,7 +368,7 @@ umf_result_t SharedBacking::merge(void* lower, void* upper) {
         return fail(kUnknown, "%p or %p starts no allocation of this provider", lower, upper);
     }
     if (low->range.end() != high->range.base || low->generation != high->generation ||
-        !offsets_.unite(*low->offsets, *high->offsets)) {
+        low->offsets().end() != high->offset) {
         // A growing pool asks this of every new allocation.
         return refuse(kInvalidArgument, "the allocations are not neighbours in the shared object");
     }
@@ -300,16 +378,24 @@ umf_result_t SharedBacking::merge(void* lower, void* upper) {
     return kOk;
 }
 
-// Publishing may start a thread, which must not happen under our lock: malloc may lead back here.
+bool SharedBacking::starts_allocation(const void* pointer) {
+    const Lock lock(mutex_);
+    return spans_.starting_at(address_of(pointer)) != nullptr;
+}
+
 umf_result_t SharedBacking::publish_route() {
-    if (kind_ == Kind::Named) {
+    const Lock lock(mutex_);
+    UMF_TRY(object());
+    if (!name_.empty()) {
         return kOk;
     }
-    UMF_TRY(ipc::prepare_to_offer());
-    const Lock lock(mutex_);
-    UMF_TRY(check_object());
+    {
+        // It may start a thread, whose malloc may lead back here.
+        const Unlock unlocked(mutex_);
+        UMF_TRY(ipc::prepare_to_offer());
+    }
     if (!offer_.published()) {
-        UMF_TRY(offer_.publish(object_.native()));
+        UMF_TRY(offer_.publish(object_));
         route_ = offer_.route();
     }
     return kOk;
@@ -325,11 +411,16 @@ umf_result_t SharedBacking::write_blob(const void* pointer, size_t size, void* b
         return fail(kInvalidArgument, "%zu bytes at %p are not pages of one allocation", size,
                     pointer);
     }
-    UMF_TRY(check_current(*span));
+    if (span->generation != generation_) {
+        return fail(kNotSupported,
+                    "the memory at %p is no longer shared: the program closed its descriptor, "
+                    "or a fork had no room to copy it",
+                    pointer);
+    }
     return ipc::write_host_blob(blob, ipc::BlobKind::Os,
                                 {.header = {},
                                  .route = route_,
-                                 .offset = span->offsets->range.base + (start - span->range.base),
+                                 .offset = span->offset + (start - span->range.base),
                                  .size = size,
                                  .page_size = page_,
                                  .protection = protection_},
@@ -340,7 +431,9 @@ umf_result_t SharedBacking::check_own_blob(const void* blob) {
     auto fields = ipc::read_host_blob(blob, ipc::BlobKind::Os);
     UMF_TRY(fields);
     const Lock lock(mutex_);
-    return fields->route.secret == route_.secret
+    const uint64_t secret = fields->route.secret;
+    return secret == route_.secret ||
+                   std::count(former_secrets_.begin(), former_secrets_.end(), secret) != 0
                ? kOk
                : fail(kInvalidArgument, "the handle was made by another provider");
 }

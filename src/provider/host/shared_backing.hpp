@@ -1,11 +1,10 @@
-// The one shared object behind an OS provider, and which part of it each allocation maps.
+// The one shared object behind an OS provider, and which part of it each allocation maps. Offsets
+// that no allocation has read as zeros.
 #pragma once
 
 #include "core/shared_memory_owner.hpp"
-#include "heap/range_allocator.hpp"
 #include "ipc/host_blob.hpp"
-#include "utils/function_ref.hpp"
-#include "utils/mutex.hpp"
+#include "provider/host/address_space.hpp"
 #include "utils/os/shared_object.hpp"
 
 namespace umf {
@@ -20,7 +19,7 @@ public:
     virtual ~SharedBacking();
 
     // Removes the name. Mappings stay, here and in consumers.
-    umf_result_t finalize() { return claim_.withdraw(); }
+    umf_result_t finalize();
 
     // `prepare` sees the new pages before any of them exists, and may refuse them.
     Result<void*> map(size_t size, size_t alignment, os::PreferredNode node,
@@ -34,17 +33,20 @@ public:
 
     umf_result_t split(void* pointer, size_t first);
     umf_result_t merge(void* lower, void* upper);
+    bool starts_allocation(const void* pointer);
     umf_result_t write_blob(const void* pointer, size_t size, void* blob);
     umf_result_t check_own_blob(const void* blob);
 
     using SharedMemoryOwner::check_not_inherited;
 
 protected:
-    enum class Kind { Anonymous, Secret, Named, Huge };
+    enum class Kind { Plain, Secret, Huge };
 
     // Addresses that map consecutive offsets.
     struct Span : TreeNode, metadata::Object {
-        heap::Piece* offsets = nullptr;
+        Range offsets() const { return {offset, range.size}; }
+
+        uint64_t offset = 0;
         // Unless it is the backing's, the pages are those of an earlier object, or private.
         uint32_t generation = 0;
         // Only during a fork.
@@ -52,37 +54,46 @@ protected:
     };
 
     static bool secret_memory_wanted();
-    umf_result_t start_offsets();
+    umf_result_t start_space(bool named);
 
-    // Runs under the lock before each use of the object, which it may replace.
-    virtual umf_result_t check_object() { return kOk; }
+    // Good for the present call. If the program has closed the descriptor, it is made anew.
+    Result<const os::Handle*> object() UMF_REQUIRES(mutex_);
+    // As long as the present one.
+    virtual Result<os::Handle> create_object() const;
+    // No span is in the new object yet. It has the same layout, and no name or route.
+    void switch_to(os::Handle object) UMF_REQUIRES(mutex_);
+    umf_result_t publish_name(const os::ObjectName& name) UMF_REQUIRES(mutex_);
     virtual umf_result_t publish_route();
 
 private:
-    umf_result_t check_current(const Span& span) const;
     umf_result_t start(const os::ObjectName& name);
+    umf_result_t recover_object() UMF_REQUIRES(mutex_);
     bool owns(uintptr_t address) override;
-    Result<heap::Piece*> take_offsets(size_t size, size_t alignment, uint32_t& generation);
-    umf_result_t take_storage(void* address, Range offsets);
-    void abandon_unused(heap::Piece& offsets, bool was_mapped);
-    umf_result_t give_back(heap::Piece& offsets);
-    umf_result_t zero_offsets(Range offsets, bool keep_storage);
-    umf_result_t divide_at(uintptr_t address);
+    umf_result_t grow(const os::Handle& object, uint64_t size);
+    umf_result_t take_storage(const os::Handle& object, void* address, Range offsets) const;
+    umf_result_t zero_offsets(const os::Handle& object, Range offsets, bool keep_storage) const;
+    umf_result_t divide_at(uintptr_t address) UMF_REQUIRES(mutex_);
 
 protected:
-    Mutex mutex_;
-    Kind kind_ = Kind::Anonymous;
+    Kind kind_ = Kind::Plain;
+    // Whether storage can run out, which would be a signal at the first use of a page.
+    bool reserves_ = false;
     os::Protection protection_ = 0;
     size_t page_ = os::page_size();
-    os::ObjectName name_;
-    os::Handle object_;
-    os::NameClaim claim_;
-    ipc::Offer offer_;
-    ipc::Route route_;
-    uint64_t object_size_ = 0;
-    uint32_t generation_ = 0;
-    heap::RangeAllocator offsets_;
-    AddressTree<Span> spans_;
+    AddressSpace space_;
+    Mutex growth_mutex_;
+    std::atomic<uint64_t> object_size_{0};
+
+    Mutex mutex_;
+    os::ObjectName name_ UMF_GUARDED_BY(mutex_);
+    os::WatchedHandle object_ UMF_GUARDED_BY(mutex_);
+    os::NameClaim claim_ UMF_GUARDED_BY(mutex_);
+    ipc::Offer offer_ UMF_GUARDED_BY(mutex_);
+    ipc::Route route_ UMF_GUARDED_BY(mutex_);
+    // Of objects whose descriptors were closed; their blobs can still be put.
+    Vector<uint64_t> former_secrets_ UMF_GUARDED_BY(mutex_);
+    uint32_t generation_ UMF_GUARDED_BY(mutex_) = 0;
+    AddressTree<Span> spans_ UMF_GUARDED_BY(mutex_);
 };
 
 } // namespace umf

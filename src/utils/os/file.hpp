@@ -2,7 +2,8 @@
 // last_error() holds the system's code.
 #pragma once
 
-#include "utils/os/handle.hpp"
+#include "utils/fork.hpp"
+#include "utils/os/memory.hpp"
 #include "utils/range.hpp"
 #include "utils/text.hpp"
 
@@ -32,6 +33,9 @@ umf_result_t make_absolute(const char* path, FilePath& absolute);
 // Whether View::synchronous works for this file.
 Result<bool> maps_synchronously(const Handle& file);
 
+// What the file is mapped and sized in: a huge page on hugetlbfs.
+Result<size_t> file_page_size(const Handle& file);
+
 // Fails at once where reserve_storage would first fill the file system.
 umf_result_t check_room(const Handle& file, uint64_t size);
 
@@ -51,5 +55,25 @@ umf_result_t unlock(const Handle& opening, Range range);
 
 // The end of one lock that another opening has in the range, or nothing.
 Result<std::optional<uint64_t>> end_of_foreign_lock(const Handle& opening, Range range);
+
+// An opening whose locks last even if the program closes its descriptor, since a mapping is made
+// from it. A forked child has neither.
+class LockHolder : Pinned {
+public:
+    ~LockHolder() { close(); }
+
+    // Opens the object anew. `page` is the least of it that can be mapped.
+    umf_result_t open(const Handle& object, size_t page);
+    void close();
+
+    // Whether this process has the locks. It can change them only while the handle is not lost.
+    bool holds() const { return !opened_.inherited(); }
+    const WatchedHandle& handle() const { return handle_; }
+
+private:
+    UninheritedHandle handle_;
+    Mapping anchor_;
+    ProcessStamp opened_ = ProcessStamp::none();
+};
 
 } // namespace umf::os

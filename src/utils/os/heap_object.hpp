@@ -6,7 +6,7 @@
 
 namespace umf::os {
 
-// An object for NameClaim::attach.
+// An object for NameClaim::attach. NOT_SUPPORTED where none can be made without a name.
 Result<Handle> create_nameable_object();
 
 // Removes the stale names that are the prefix and a number, as far as it may.

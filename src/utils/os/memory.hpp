@@ -27,9 +27,18 @@ size_t view_granularity();
 // A NUMA node for a new mapping; heeded only where kPlacesWholeMappings (numa.hpp).
 using PreferredNode = std::optional<unsigned>;
 
-// Fresh zeroed pages. `alignment` is at most a page, or any multiple of one.
+// Addresses that the system will be the last to choose for anyone; the same at each call. Empty
+// where it takes no hints, and neither joins mappings nor limits their number.
+Range spare_addresses();
+
+// Whether the system refuses memory that it might not have. It charges a shared object's pages only
+// when they are touched or reserved.
+Result<bool> overcommit_is_strict();
+
+// Fresh zeroed pages. `alignment` is at most a page, or any multiple of one. They lie at the hint
+// only if nothing else does.
 Result<void*> map_private(size_t size, size_t alignment, Protection protection,
-                          PreferredNode node = {});
+                          PreferredNode node = {}, void* hint = nullptr);
 
 struct View {
     uint64_t offset = 0;
@@ -40,6 +49,9 @@ struct View {
     // Stores reach persistent memory with no further call (MAP_SYNC); fails where they wouldn't.
     bool synchronous = false;
     PreferredNode node = {};
+    void* hint = nullptr;
+    // It will never be touched, so no huge pages are set aside for it.
+    bool untouched = false;
 };
 
 Result<void*> map_object(const Handle& object, const View& view);
@@ -53,6 +65,9 @@ umf_result_t purge_lazily(void* address, size_t size);
 // Private pages read as zeros afterwards; pages of an object read as the object does, except
 // that Windows, which can't drop a page that was copied on write, zeroes it.
 umf_result_t purge_now(void* address, size_t size);
+
+// discard_storage for writable pages of an object to which there is no handle.
+umf_result_t discard_pages(Range pages);
 
 // Makes pages of any kind read as zeros: drops private anonymous ones, and overwrites others.
 umf_result_t zero_pages(void* address, size_t size);

@@ -1,7 +1,7 @@
 // Objects that several processes can map. After a failure, last_error() holds the system's code.
 #pragma once
 
-#include "utils/os/handle.hpp"
+#include "utils/os/file.hpp"
 #include "utils/range.hpp"
 #include "utils/text.hpp"
 
@@ -19,14 +19,25 @@ Result<Handle> create_fixed_object(const char* label, uint64_t size);
 Result<uint64_t> object_size(const Handle& object);
 umf_result_t resize_object(const Handle& object, uint64_t size);
 
-// Sets storage aside, so that using the range can't fail later.
+// Sets storage aside, so that using the range can't fail later. This and discard_storage give
+// NOT_SUPPORTED where the file system or a sandbox has no way.
 umf_result_t reserve_storage(const Handle& object, Range range);
 
 // Gives storage back; the range then reads as zeros.
 umf_result_t discard_storage(const Handle& object, Range range);
 
-// Writes zeros, whatever the protection of the mappings; storage stays reserved.
+// Writes zeros, whatever the protection of the mappings. That takes storage, too.
 umf_result_t write_zeros(const Handle& object, Range range);
+
+// For a range that holds nothing, and so can be reserved everywhere.
+inline umf_result_t reserve_unused_storage(const Handle& object, Range range) {
+    const umf_result_t result = reserve_storage(object, range);
+    return result == kNotSupported ? write_zeros(object, range) : result;
+}
+
+// The range then reads as zeros, and keeps the storage that it had. Where that storage is a disk's,
+// the memory goes back.
+umf_result_t erase_contents(const Handle& object, Range range);
 
 inline constexpr size_t kLongestObjectName = 253;
 using ObjectName = Text<kLongestObjectName>;
@@ -54,7 +65,10 @@ public:
     ~NameClaim() { report_cleanup(withdraw()); }
 
 private:
-    UninheritedHandle lock_;
+    LockHolder lock_;
+    ObjectId object_;
+    // Where objects can't be made without a name, the one that it has until it is published.
+    ObjectName passing_name_;
     ObjectName name_;
 };
 

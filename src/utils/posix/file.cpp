@@ -8,8 +8,10 @@
 #include <cstdlib>
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 
@@ -83,6 +85,14 @@ Result<bool> maps_synchronously(const Handle& file) {
     return page != MAP_FAILED;
 }
 
+Result<size_t> file_page_size(const Handle& file) {
+    struct statfs status {};
+    if (fstatfs(descriptor(file), &status) != 0 && is_shortage()) {
+        return fail_errno(kUnknown, "examine the file system");
+    }
+    return status.f_type == HUGETLBFS_MAGIC ? static_cast<size_t>(status.f_bsize) : page_size();
+}
+
 umf_result_t check_room(const Handle& file, uint64_t size) {
     struct statvfs status {};
     // A file system with no limit reports no blocks.
@@ -122,6 +132,33 @@ Result<std::optional<uint64_t>> end_of_foreign_lock(const Handle& opening, Range
     }
     // A length of 0 means that the lock has no end.
     return std::optional<uint64_t>(lock.l_len == 0 ? INT64_MAX : lock.l_start + lock.l_len);
+}
+
+umf_result_t LockHolder::open(const Handle& object, size_t page) {
+    const NoFork no_fork;
+    close();
+    auto opening = reopen(object);
+    UMF_TRY(opening);
+    auto anchor =
+        Mapping::of(*opening, {.size = page, .alignment = page, .protection = UMF_PROTECTION_NONE});
+    UMF_TRY(anchor);
+    if (madvise(anchor->address(), page, MADV_DONTFORK) == 0) {
+        anchor_ = std::move(*anchor);
+    } else if (is_shortage()) {
+        return fail_errno(kUnknown, "keep a lock from forked children");
+    }
+    handle_.reset(std::move(*opening));
+    opened_ = {};
+    return kOk;
+}
+
+void LockHolder::close() {
+    if (!holds()) {
+        anchor_.release();
+    }
+    anchor_ = {};
+    opened_ = ProcessStamp::none();
+    report_cleanup(handle_.close());
 }
 
 } // namespace umf::os

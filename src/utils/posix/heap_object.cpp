@@ -46,11 +46,14 @@ Handle move_aside(Handle handle) {
 umf_result_t copy_between_objects(const Handle& from, const Handle& to, Range offsets) {
     const auto end = static_cast<off_t>(offsets.end());
     for (auto hole = static_cast<off_t>(offsets.base); hole < end;) {
-        const off_t data = lseek(descriptor(from), hole, SEEK_DATA);
+        off_t data = lseek(descriptor(from), hole, SEEK_DATA);
         if (data >= end || (data < 0 && errno == ENXIO)) {
             break;
         }
-        hole = std::min(end, lseek(descriptor(from), data, SEEK_HOLE));
+        // Some sandboxes don't tell where the holes are.
+        const bool all_data = data < 0 && errno == EINVAL;
+        data = all_data ? hole : data;
+        hole = all_data ? end : std::min(end, lseek(descriptor(from), data, SEEK_HOLE));
         if (data < 0 || hole < 0 || lseek(descriptor(to), data, SEEK_SET) < 0) {
             return fail_errno(kUnknown, "find the used parts of shared memory");
         }

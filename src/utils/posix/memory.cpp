@@ -3,6 +3,8 @@
 #include "utils/os/system.hpp"
 #include "utils/posix/descriptor.hpp"
 
+#include <atomic>
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -37,6 +39,24 @@ Result<void*> map_anonymous(size_t size, size_t alignment, int protection) {
     return pointer_to(aligned);
 }
 
+// NULL if the pages are to be mapped without the hint.
+void* map_at_hint(const View& view, int flags, int file) {
+    if (view.hint == nullptr) {
+        return nullptr;
+    }
+    void* address = mmap(view.hint, view.size, native_protection(view.protection), flags, file,
+                         static_cast<off_t>(view.offset));
+    if (address != MAP_FAILED && address_of(address) % std::max<size_t>(view.alignment, 1) != 0) {
+        report_cleanup(unmap(address, view.size));
+        return nullptr;
+    }
+    return address;
+}
+
+Result<void*> checked(void* address, size_t size) {
+    return address != MAP_FAILED ? Result(address) : fail_to_map(size);
+}
+
 umf_result_t advise(void* address, size_t size, int advice) {
     if (madvise(address, size, advice) != 0) {
         return fail_os(kInvalidArgument, "cannot purge %zu bytes at %p", size, address);
@@ -60,8 +80,35 @@ size_t view_granularity() {
     return page_size();
 }
 
+// The system works away from the place of its first mappings: downwards, or in the legacy layout
+// upwards. An eighth of the addresses below, some way off, is clear of the program and its heap.
+Range spare_addresses() {
+    static constinit std::atomic<uintptr_t> landmark{0};
+    if (uintptr_t unknown = 0; landmark == unknown) {
+        const KeepLastError kept;
+        void* page = mmap(nullptr, page_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (page == MAP_FAILED) {
+            return {};
+        }
+        report_cleanup(unmap(page, page_size()));
+        landmark.compare_exchange_strong(unknown, address_of(page));
+    }
+    const uintptr_t top = landmark;
+    return {top - top / 512 - top / 8, top / 8};
+}
+
+Result<bool> overcommit_is_strict() {
+    auto mode = read_kernel_number("/proc/sys/vm/overcommit_memory");
+    UMF_TRY(mode);
+    return *mode == 2;
+}
+
 Result<void*> map_private(size_t size, size_t alignment, Protection protection,
-                          PreferredNode /*node*/) {
+                          PreferredNode /*node*/, void* hint) {
+    const View view{.size = size, .alignment = alignment, .protection = protection, .hint = hint};
+    if (void* address = map_at_hint(view, MAP_PRIVATE | MAP_ANONYMOUS, -1)) {
+        return checked(address, size);
+    }
     return map_anonymous(size, alignment, native_protection(protection));
 }
 
@@ -69,6 +116,10 @@ Result<void*> map_object(const Handle& object, const View& view) {
     int flags = view.copy_on_write ? MAP_PRIVATE : MAP_SHARED;
     if (view.synchronous) {
         flags = MAP_SHARED_VALIDATE | MAP_SYNC;
+    }
+    flags |= view.untouched ? MAP_NORESERVE : 0;
+    if (void* address = map_at_hint(view, flags, descriptor(object))) {
+        return checked(address, view.size);
     }
     Mapping place;
     if (view.alignment > page_size()) {
@@ -99,6 +150,10 @@ umf_result_t purge_lazily(void* address, size_t size) {
 
 umf_result_t purge_now(void* address, size_t size) {
     return advise(address, size, MADV_DONTNEED);
+}
+
+umf_result_t discard_pages(Range pages) {
+    return advise(pages.pointer(), pages.size, MADV_REMOVE);
 }
 
 umf_result_t zero_pages(void* address, size_t size) {

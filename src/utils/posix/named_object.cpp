@@ -2,6 +2,7 @@
 // process ever sees a live one that looks foreign or stale.
 #include "utils/fork.hpp"
 #include "utils/os/heap_object.hpp"
+#include "utils/os/system.hpp"
 #include "utils/posix/descriptor.hpp"
 
 #include <dirent.h>
@@ -24,12 +25,10 @@ Path path_of(const char* name) {
 }
 
 // Whoever unlinks a name holds the lock of the object that has it, so rivals can't both win.
-umf_result_t unlink_locked(const Path& path, const Handle& object) {
-    auto id = identify(object.native());
-    UMF_TRY(id);
+umf_result_t unlink_locked(const Path& path, ObjectId object) {
     struct stat named {};
     const bool done = lstat(path.c_str(), &named) == 0 &&
-                      (*id != ObjectId{named.st_dev, named.st_ino} || unlink(path.c_str()) == 0);
+                      (object != ObjectId{named.st_dev, named.st_ino} || unlink(path.c_str()) == 0);
     return done || errno == ENOENT ? kOk : fail_errno(kUnknown, "remove ", path.c_str());
 }
 
@@ -55,7 +54,27 @@ umf_result_t remove_if_stale(const Path& path) {
     if (!*locked) {
         return fail(kInvalidArgument, "a live provider uses %s; choose another name", path.c_str());
     }
-    return unlink_locked(path, *object);
+    auto identity = identify(object->native());
+    UMF_TRY(identity);
+    return unlink_locked(path, *identity);
+}
+
+umf_result_t drop_name(ObjectName& name) {
+    if (!name.empty() && unlink(path_of(name.c_str()).c_str()) != 0) {
+        return fail_errno(kUnknown, "remove shared memory ", name.c_str());
+    }
+    name = {};
+    return kOk;
+}
+
+Result<Handle> marked(Result<Handle> object) {
+    UMF_TRY(object);
+    UMF_TRY(reserve_unused_storage(*object, {0, NameClaim::reserved_prefix()}));
+    if (fchmod(descriptor(*object), 0600) != 0 ||
+        pwrite(descriptor(*object), kMark, sizeof kMark, 0) != sizeof kMark) {
+        return fail_errno(kUnknown, "prepare shared memory in ", kFolder);
+    }
+    return object;
 }
 
 } // namespace
@@ -65,15 +84,11 @@ uint64_t NameClaim::reserved_prefix() {
 }
 
 Result<Handle> create_nameable_object() {
-    auto object = adopt(open(kFolder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), kUnknown,
-                        "create shared memory in ", kFolder);
-    UMF_TRY(object);
-    UMF_TRY(reserve_storage(*object, {0, NameClaim::reserved_prefix()}));
-    if (fchmod(descriptor(*object), 0600) != 0 ||
-        pwrite(descriptor(*object), kMark, sizeof kMark, 0) != sizeof kMark) {
-        return fail_errno(kUnknown, "prepare shared memory in ", kFolder);
+    const int opened = open(kFolder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (opened < 0 && (errno == EOPNOTSUPP || errno == EISDIR)) {
+        return refuse(kNotSupported, "shared memory can't be made without a name here");
     }
-    return object;
+    return marked(adopt(opened, kUnknown, "create shared memory in ", kFolder));
 }
 
 // Reads the folder by system calls, since opendir allocates.
@@ -100,30 +115,40 @@ void remove_stale_names(std::string_view prefix) {
 
 Result<Handle> NameClaim::create_object(const char* /*name*/) {
     auto object = create_nameable_object();
+    if (object.code() == kNotSupported) {
+        auto word = random_word();
+        UMF_TRY(word);
+        ObjectName name;
+        name.append(".umf-%016llx", static_cast<unsigned long long>(*word));
+        const Path path = path_of(name.c_str());
+        object = adopt(open(path.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600), kUnknown,
+                       "create ", path.c_str());
+        UMF_TRY(object);
+        passing_name_ = name;
+        object = marked(std::move(object));
+    }
     UMF_TRY(object);
     UMF_TRY(attach(*object));
     return object;
 }
 
 umf_result_t NameClaim::attach(const Handle& object) {
-    const NoFork no_fork;
-    lock_.reset({});
     name_ = {};
-    auto lock = reopen(object);
-    UMF_TRY(lock);
-    UMF_TRY(try_lock_byte(*lock, 0));
-    lock_.reset(std::move(*lock));
-    return kOk;
+    UMF_TRY(identify(object.native()).store(&object_));
+    UMF_TRY(lock_.open(object, page_size()));
+    return try_lock_byte(lock_.handle().get(), 0).code();
 }
 
 umf_result_t NameClaim::publish(const char* name) {
     constexpr int kAttempts = 16;
     const Path path = path_of(name);
-    const auto source = path_of_descriptor(lock_.get());
+    const Path source = passing_name_.empty()
+                            ? Path(path_of_descriptor(lock_.handle().get()).view())
+                            : path_of(passing_name_.c_str());
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
         if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0) {
             name_.assign(name);
-            return kOk;
+            return drop_name(passing_name_);
         }
         if (errno != EEXIST) {
             return fail_errno(kUnknown, "create ", path.c_str());
@@ -135,7 +160,8 @@ umf_result_t NameClaim::publish(const char* name) {
 
 umf_result_t NameClaim::withdraw() {
     const ObjectName name = std::exchange(name_, {});
-    return name.empty() || !lock_.get() ? kOk : unlink_locked(path_of(name.c_str()), lock_.get());
+    UMF_TRY(drop_name(passing_name_));
+    return name.empty() || !lock_.holds() ? kOk : unlink_locked(path_of(name.c_str()), object_);
 }
 
 Result<Handle> open_named_object(const char* name, bool writable) {

@@ -13,6 +13,8 @@
 namespace umf::os {
 namespace {
 
+constinit char zeros[64 * kKiB] = {};
+
 // Passing the limit raises SIGXFSZ, which would end the client's process.
 umf_result_t check_size_limit(uint64_t size) {
     rlimit limit{};
@@ -28,10 +30,12 @@ umf_result_t change_storage(const Handle& object, int mode, Range range, const c
         return fallocate(descriptor(object), mode, static_cast<off_t>(range.base),
                          static_cast<off_t>(range.size));
     };
-    if (retry_interrupted(change) != 0) {
-        return fail_errno(errno == EOPNOTSUPP ? kNotSupported : kUnknown, action);
+    if (retry_interrupted(change) == 0) {
+        return kOk;
     }
-    return kOk;
+    return errno == EOPNOTSUPP || errno == ENOSYS || errno == EPERM
+               ? refuse(kNotSupported, "the system has no such way to manage storage")
+               : fail_errno(kUnknown, action);
 }
 
 } // namespace
@@ -84,7 +88,7 @@ umf_result_t discard_storage(const Handle& object, Range range) {
 }
 
 umf_result_t write_zeros(const Handle& object, Range range) {
-    static constinit char zeros[64 * kKiB] = {};
+    UMF_TRY(check_size_limit(range.end()));
     for (size_t done = 0; done < range.size;) {
         const ssize_t written = retry_interrupted([&] {
             return pwrite(descriptor(object), zeros, std::min(sizeof zeros, range.size - done),
@@ -94,6 +98,27 @@ umf_result_t write_zeros(const Handle& object, Range range) {
             return fail_errno(kUnknown, "write zeros");
         }
         done += static_cast<size_t>(written);
+    }
+    return kOk;
+}
+
+// Reading a hole takes no storage, so only the parts that hold something are written.
+umf_result_t erase_contents(const Handle& object, Range range) {
+    const umf_result_t result =
+        change_storage(object, FALLOC_FL_ZERO_RANGE | FALLOC_FL_KEEP_SIZE, range, "erase storage");
+    if (result == kOk) {
+        return kOk;
+    }
+    auto buffer = map_private(sizeof zeros, 0, kReadWrite);
+    const Mapping scratch(buffer.value_or(nullptr), buffer ? sizeof zeros : 0);
+    for (Range part{range.base, 0}; part.end() != range.end();) {
+        part = {part.end(), std::min(sizeof zeros, range.end() - part.end())};
+        if (!buffer ||
+            pread(descriptor(object), *buffer, part.size, static_cast<off_t>(part.base)) !=
+                static_cast<ssize_t>(part.size) ||
+            std::memcmp(*buffer, zeros, part.size) != 0) {
+            UMF_TRY(write_zeros(object, part));
+        }
     }
     return kOk;
 }

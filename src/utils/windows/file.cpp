@@ -63,6 +63,10 @@ Result<bool> maps_synchronously(const Handle& /*file*/) {
     return false;
 }
 
+Result<size_t> file_page_size(const Handle& /*file*/) {
+    return page_size();
+}
+
 // Growing a file takes all its storage or none.
 umf_result_t check_room(const Handle& /*file*/, uint64_t /*size*/) {
     return kOk;
@@ -97,6 +101,20 @@ Result<std::optional<uint64_t>> end_of_foreign_lock(const Handle& opening, Range
     }
     UMF_TRY(unlock(opening, range));
     return std::optional<uint64_t>();
+}
+
+// No program closes handles that it doesn't know.
+umf_result_t LockHolder::open(const Handle& object, size_t /*page*/) {
+    auto opening = reopen(object);
+    UMF_TRY(opening);
+    handle_.reset(std::move(*opening));
+    opened_ = {};
+    return kOk;
+}
+
+void LockHolder::close() {
+    opened_ = ProcessStamp::none();
+    report_cleanup(handle_.close());
 }
 
 } // namespace umf::os

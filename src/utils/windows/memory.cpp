@@ -169,8 +169,17 @@ void clear(Range pages) {
     }
 }
 
-Result<void*> map_private(size_t size, size_t alignment, Protection protection,
-                          PreferredNode node) {
+Range spare_addresses() {
+    return {};
+}
+
+// A section is charged when it is mapped.
+Result<bool> overcommit_is_strict() {
+    return false;
+}
+
+Result<void*> map_private(size_t size, size_t alignment, Protection protection, PreferredNode node,
+                          void* /*hint*/) {
     auto reserved = reserve_aligned(size, alignment, node);
     UMF_TRY(reserved);
     if (!VirtualAlloc(reserved->aligned, size, MEM_COMMIT, page_protection(protection))) {
@@ -237,6 +246,10 @@ umf_result_t zero_pages(void* address, size_t size) {
                    ? renew_private_pages(run, region.Protect)
                    : refuse_pages("zero", run);
     });
+}
+
+umf_result_t discard_pages(Range pages) {
+    return zero_pages(pages.pointer(), pages.size);
 }
 
 umf_result_t overwrite_with_zeros(void* address, size_t size) {

@@ -98,6 +98,10 @@ umf_result_t write_zeros(const Handle& object, Range range) {
     return zero_through_views(object, range, false);
 }
 
+umf_result_t erase_contents(const Handle& object, Range range) {
+    return write_zeros(object, range);
+}
+
 Result<Handle> open_existing_file(const char* path, bool writable) {
     return open_path(path, GENERIC_READ | (writable ? GENERIC_WRITE : 0), OPEN_EXISTING);
 }
