@@ -28,6 +28,10 @@ TEST_DRIVER_EXPORT size_t testDriverMisuses(void);
 // returns `result`. Replaces an earlier request; nth 0 only cancels it.
 TEST_DRIVER_EXPORT void testDriverFail(const char* name, size_t nth, int result);
 
+// Calls `action(data)` at the start of this thread's next call of an entry point, with no lock of
+// the driver's held. It stands for what other threads do while that call takes its time.
+TEST_DRIVER_EXPORT void testDriverDuringNext(const char* name, void (*action)(void*), void* data);
+
 // The entry point that the latest request made fail, or NULL if its turn has not come.
 TEST_DRIVER_EXPORT const char* testDriverFailedCall(void);
 

@@ -25,6 +25,14 @@ struct Ledger {
     const char* failed_call = nullptr;
 };
 
+struct Interlude {
+    const char* name;
+    void (*action)(void*);
+    void* data;
+};
+
+thread_local Interlude interlude;
+
 // Never destroyed: exit handlers still call the driver.
 Ledger& ledger() {
     static auto* const instance = new Ledger;
@@ -53,6 +61,10 @@ __attribute__((destructor)) void check_at_exit() {
 } // namespace
 
 int enter(const char* name) {
+    if (interlude.name != nullptr && std::string_view(interlude.name) == name) {
+        interlude.name = nullptr;
+        interlude.action(interlude.data);
+    }
     Ledger& books = ledger();
     const std::lock_guard lock(books.mutex);
     ++books.calls[name];
@@ -103,6 +115,10 @@ void testDriverFail(const char* name, size_t nth, int result) {
     ledger().fail_countdown = nth;
     ledger().fail_result = result;
     ledger().failed_call = nullptr;
+}
+
+void testDriverDuringNext(const char* name, void (*action)(void*), void* data) {
+    test_driver::interlude = {name, action, data};
 }
 
 const char* testDriverFailedCall(void) {

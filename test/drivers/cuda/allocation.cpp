@@ -108,9 +108,10 @@ CUresult release(CUdeviceptr address, bool as_host_memory) {
         (found->second.kind == Kind::kHost) != as_host_memory) {
         return forbidden("free of an address that starts no allocation of that kind");
     }
-    if (const CUresult failed = finish_context(primary_context(found->second.device))) {
-        return failed;
+    if (const CUresult refused = check_no_capture()) {
+        return refused;
     }
+    finish_queued_work(primary_context(found->second.device));
     if (found->second.kind == Kind::kDevice && is_open(found->second.header().importer)) {
         misuse("free of memory that another process has open");
     }
@@ -119,6 +120,14 @@ CUresult release(CUdeviceptr address, bool as_host_memory) {
 }
 
 } // namespace
+
+CUdevice device_of_allocation(CUdeviceptr address) {
+    const auto found = find_containing(address);
+    return found != lasting<Allocations>().end() && found->second.kind == Kind::kDevice
+               ? found->second.device
+               : -1;
+}
+
 } // namespace test_driver
 
 using namespace test_driver;
@@ -182,6 +191,8 @@ CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdevi
         const Kind kind = known ? found->second.kind : Kind::kDevice;
         const std::map<CUpointer_attribute, int> values{
             {CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, device},
+            {CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE,
+             known ? kind == Kind::kDevice : is_rdma_page(ptr)},
             {CU_POINTER_ATTRIBUTE_IS_MANAGED, kind == Kind::kManaged},
             {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
              kind == Kind::kHost ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE}};

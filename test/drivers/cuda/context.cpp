@@ -5,6 +5,8 @@
 #include <array>
 #include <atomic>
 #include <cstdio>
+#include <map>
+#include <utility>
 
 namespace test_driver {
 namespace {
@@ -12,6 +14,9 @@ namespace {
 std::atomic<bool> initialised;
 std::array<CUctx_st, kDeviceCount> contexts{{{0, 0}, {1, 0}}};
 thread_local CUcontext current;
+
+// Those that a test has set. The others are an H100's without a fabric.
+using Attributes = std::map<std::pair<CUdevice, int>, int>;
 
 struct ErrorText {
     CUresult result;
@@ -62,6 +67,29 @@ CUcontext primary_context(CUdevice device) {
     return &contexts.at(static_cast<size_t>(device));
 }
 
+int device_attribute(CUdevice device, CUdevice_attribute attribute) {
+    if (const auto set = lasting<Attributes>().find({device, attribute});
+        set != lasting<Attributes>().end()) {
+        return set->second;
+    }
+    switch (attribute) {
+#ifdef _WIN32
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_HANDLE_SUPPORTED:
+#else
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS:
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
+#endif
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
+    case CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY:
+        return 1;
+    default:
+        return 0;
+    }
+}
+
 size_t& Charge::used(CUdevice device) {
     static std::array<size_t, kDeviceCount> bytes;
     return bytes.at(static_cast<size_t>(device));
@@ -74,6 +102,16 @@ using namespace test_driver;
 // Unlike cuCtxGetCurrent it is not counted, so a planned failure can't strike it.
 extern "C" TEST_DRIVER_EXPORT CUcontext testDriverCurrentContext() {
     return current;
+}
+
+// A negative value brings the usual one back.
+extern "C" TEST_DRIVER_EXPORT void testDriverSetAttribute(CUdevice device, int attribute,
+                                                          int value) {
+    const std::lock_guard lock(lasting<std::mutex>());
+    lasting<Attributes>().erase({device, attribute});
+    if (value >= 0) {
+        lasting<Attributes>()[{device, attribute}] = value;
+    }
 }
 
 CUresult cuInit(unsigned int /*flags*/) {
@@ -103,6 +141,33 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 CUresult cuDeviceGetName(char* name, int len, CUdevice dev) {
     return device_entry(__func__, dev, [&] {
         std::snprintf(name, static_cast<size_t>(len), "CUDA test device %d", dev);
+    });
+}
+
+CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) {
+    return device_entry(__func__, dev, [&] { *pi = device_attribute(dev, attrib); });
+}
+
+CUresult cuDeviceCanAccessPeer(int* canAccessPeer, CUdevice dev, CUdevice peerDev) {
+    return device_entry(__func__, dev,
+                        [&] { *canAccessPeer = is_device(peerDev) && peerDev != dev; });
+}
+
+// It covers memory from cuMemAlloc, and none that is mapped.
+CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int /*flags*/) {
+    return context_entry(__func__, [&] {
+        if (peerContext == current) {
+            return CUDA_ERROR_INVALID_DEVICE;
+        }
+        return std::exchange(current->reaches_peer, true) ? CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED
+                                                          : CUDA_SUCCESS;
+    });
+}
+
+CUresult cuCtxDisablePeerAccess(CUcontext /*peerContext*/) {
+    return context_entry(__func__, [&] {
+        return std::exchange(current->reaches_peer, false) ? CUDA_SUCCESS
+                                                           : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
     });
 }
 

@@ -15,6 +15,7 @@
 struct CUctx_st {
     CUdevice device;
     int references;
+    bool reaches_peer = false;
 };
 
 namespace test_driver {
@@ -50,10 +51,16 @@ bool is_initialised();
 CUcontext current_context();
 CUcontext primary_context(CUdevice device);
 void run_ready_steps();
+// Inside a step, the device that runs it.
+CUdevice running_device();
+CUresult device_of_stream(CUstream stream, CUdevice& device);
+int device_attribute(CUdevice device, CUdevice_attribute attribute);
 CUresult enqueue(CUstream stream, Step step);
 // Both drop the lock while they wait.
 CUresult finish_stream(CUstream stream);
 CUresult finish_context(CUcontext context);
+// The wait inside a free, which passes over streams under capture.
+void finish_queued_work(CUcontext context);
 // The answer to a call that is unsafe while this thread's capture mode sees a capture.
 CUresult check_no_capture();
 
@@ -77,8 +84,13 @@ private:
 
 // The device that a page of the virtual-memory calls lies on, or -1.
 CUdevice device_of_page(CUdeviceptr address);
-// Whether kernels and copies may touch a range. If not, records the misuse.
-bool check_access(CUdeviceptr address, size_t size);
+bool is_rdma_page(CUdeviceptr address);
+// The device of memory from cuMemAlloc, or -1.
+CUdevice device_of_allocation(CUdeviceptr address);
+// Whether cuMemSetAccess has opened every such page of a range to a device.
+bool pages_admit(CUdevice device, CUdeviceptr address, size_t size);
+// Whether a device's kernels may touch a range. If not, records the misuse.
+bool check_access(CUdevice device, CUdeviceptr address, size_t size);
 
 template <class Body>
 CUresult entry(const char* name, Body body) {

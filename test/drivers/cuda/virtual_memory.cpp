@@ -2,6 +2,8 @@
 #include "core/control.h"
 #include "driver.hpp"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 
@@ -14,7 +16,9 @@ struct Physical {
 
     std::shared_ptr<Backing> backing;
     CUdevice device;
-    CUmemAllocationHandleType shareable_as = CU_MEM_HANDLE_TYPE_NONE;
+    // None for an import, which can't be exported again.
+    unsigned shareable_as = CU_MEM_HANDLE_TYPE_NONE;
+    bool rdma = false;
     std::optional<Charge> charge;
     Counted counted;
 };
@@ -36,7 +40,7 @@ struct Mapped {
     std::shared_ptr<Physical> physical;
     size_t size = physical->backing->size();
     Mapping mapping;
-    bool accessible = false;
+    std::array<CUmemAccess_flags, kDeviceCount> access{};
     Counted counted{"mapping"};
 };
 
@@ -88,6 +92,26 @@ bool names_device(const CUmemLocation& location) {
     return location.type == CU_MEM_LOCATION_TYPE_DEVICE && is_device(location.id);
 }
 
+bool offers(CUdevice device, const CUmemAllocationProp& prop) {
+    // CU_MEM_HANDLE_TYPE_FABRIC and its attribute, which the headers of CUDA 12.0 lack.
+    constexpr std::pair<unsigned, int> kFabric{8, 128};
+    constexpr std::pair<unsigned, int> kTypes[] = {
+        {CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+         CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED},
+        {CU_MEM_HANDLE_TYPE_WIN32, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_HANDLE_SUPPORTED},
+        {CU_MEM_HANDLE_TYPE_WIN32_KMT, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_KMT_HANDLE_SUPPORTED},
+        kFabric};
+    for (const auto& [type, attribute] : kTypes) {
+        if ((prop.requestedHandleTypes & type) != 0 &&
+            device_attribute(device, static_cast<CUdevice_attribute>(attribute)) == 0) {
+            return false;
+        }
+    }
+    return prop.allocFlags.gpuDirectRDMACapable == 0 ||
+           device_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) !=
+               0;
+}
+
 } // namespace
 
 CUdevice device_of_page(CUdeviceptr address) {
@@ -95,12 +119,27 @@ CUdevice device_of_page(CUdeviceptr address) {
     return found != nullptr ? found->second.physical->device : -1;
 }
 
-bool check_access(CUdeviceptr address, size_t size) {
-    bool allowed = is_mapped(host_form(address), size);
+bool is_rdma_page(CUdeviceptr address) {
+    const auto* found = containing<Mappings>(address);
+    return found != nullptr && found->second.physical->rdma;
+}
+
+bool pages_admit(CUdevice device, CUdeviceptr address, size_t size) {
     for (auto page = address - address % kPageBytes; page < address + size; page += kPageBytes) {
         const auto* found = containing<Mappings>(page);
-        allowed = allowed && (found == nullptr || found->second.accessible);
+        if (found != nullptr && found->second.access.at(static_cast<size_t>(device)) !=
+                                    CU_MEM_ACCESS_FLAGS_PROT_READWRITE) {
+            return false;
+        }
     }
+    return true;
+}
+
+bool check_access(CUdevice device, CUdeviceptr address, size_t size) {
+    const CUdevice home = device_of_allocation(address);
+    const bool allowed = is_mapped(host_form(address), size) &&
+                         pages_admit(device, address, size) &&
+                         (home < 0 || home == device || primary_context(device)->reaches_peer);
     if (!allowed) {
         misuse("the device touched memory that is not mapped for it");
     }
@@ -164,6 +203,12 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
             return CUDA_ERROR_INVALID_VALUE;
         }
         const CUdevice device = prop->location.id;
+        if (!offers(device, *prop)) {
+            return CUDA_ERROR_NOT_SUPPORTED;
+        }
+        if (const CUresult refused = check_no_capture()) {
+            return refused;
+        }
         auto backing = Charge::fits(device, size) ? Backing::create(size) : nullptr;
         if (!backing) {
             return CUDA_ERROR_OUT_OF_MEMORY;
@@ -171,6 +216,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
         auto physical = std::make_shared<Physical>(std::move(backing), device, "memory");
         physical->charge.emplace(device, size);
         physical->shareable_as = prop->requestedHandleTypes;
+        physical->rdma = prop->allocFlags.gpuDirectRDMACapable != 0;
         *handle = new_handle(std::move(physical));
         return CUDA_SUCCESS;
     });
@@ -202,12 +248,26 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
 
 CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc* desc, size_t count) {
     return entry(__func__, [&] {
-        if (count == 0 || !names_device(desc->location)) {
+        const auto sound = [](const auto& one) { return names_device(one.location); };
+        if (count == 0 || !std::all_of(desc, desc + count, sound)) {
             return CUDA_ERROR_INVALID_VALUE;
         }
         return for_whole_mappings(ptr, size, [&](Mappings::iterator mapped) {
-            mapped->second.accessible = desc->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+            std::for_each(desc, desc + count, [&](const CUmemAccessDesc& one) {
+                mapped->second.access.at(static_cast<size_t>(one.location.id)) = one.flags;
+            });
         });
+    });
+}
+
+CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location, CUdeviceptr ptr) {
+    return entry(__func__, [&] {
+        const auto* found = containing<Mappings>(ptr);
+        if (found == nullptr || !names_device(*location)) {
+            return CUDA_ERROR_INVALID_VALUE;
+        }
+        *flags = found->second.access.at(static_cast<size_t>(location->id));
+        return CUDA_SUCCESS;
     });
 }
 
@@ -224,8 +284,12 @@ CUresult cuMemExportToShareableHandle(void* shareableHandle, CUmemGenericAllocat
                                       unsigned long long /*flags*/) {
     return entry(__func__, [&] {
         const auto found = lasting<Handles>().find(handle);
-        if (found == lasting<Handles>().end() || found->second->shareable_as != handleType) {
+        if (found == lasting<Handles>().end() || (found->second->shareable_as & handleType) == 0) {
             return CUDA_ERROR_INVALID_VALUE;
+        }
+        if (handleType != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR &&
+            handleType != CU_MEM_HANDLE_TYPE_WIN32) {
+            return CUDA_ERROR_NOT_SUPPORTED;
         }
         const os::Handle copy = os::duplicate(found->second->backing->handle());
         if (copy == os::kNoHandle) {

@@ -1,4 +1,5 @@
 // Copies, fills, and host versions of the kernels in cuda/kernels.hpp.
+#include "core/control.h"
 #include "driver.hpp"
 
 #include <algorithm>
@@ -23,7 +24,7 @@ T argument(void** arguments, size_t index) {
 // Calls `visit(first, count)` for each run of a range of device elements.
 template <class T, class Visit>
 void for_each_run(CUdeviceptr address, size_t count, Visit visit) {
-    if (!check_access(address, count * sizeof(T))) {
+    if (!check_access(running_device(), address, count * sizeof(T))) {
         return;
     }
     for (size_t done = 0, run = 0; done < count; done += run) {
@@ -70,15 +71,31 @@ Step bind_wait_for(void** arguments) {
 CUfunc_st kernels[] = {
     {"fill", bind_fill}, {"count_other", bind_count_other}, {"wait_for", bind_wait_for}};
 
-CUresult copy_now(void* to, const void* from, CUdeviceptr device_side, size_t size) {
-    if (const CUresult failed = finish_stream(nullptr)) {
-        return failed;
+// Copy engines reach any device's plain memory, but mapped memory only with access to it.
+CUresult enqueue_copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
+    CUdevice device = 0;
+    if (const CUresult unknown = device_of_stream(stream, device)) {
+        return unknown;
     }
-    if (!check_access(device_side, size)) {
+    if (!pages_admit(device, to, size) || !pages_admit(device, from, size)) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    copy(to, from, size);
-    return CUDA_SUCCESS;
+    return enqueue(stream, [=] {
+        test_driver::copy(host_form(to), host_form(from), size);
+        return true;
+    });
+}
+
+CUresult copy_now(const char* name, CUdeviceptr to, CUdeviceptr from, CUdeviceptr device_side,
+                  size_t size, CUstream stream) {
+    return context_entry(name, [&] {
+        if (!is_mapped(host_form(device_side), size)) {
+            return forbidden("a copy of memory that is not mapped");
+        }
+        CUresult result = check_no_capture();
+        result = result != CUDA_SUCCESS ? result : enqueue_copy(to, from, size, stream);
+        return result != CUDA_SUCCESS ? result : finish_stream(stream);
+    });
 }
 
 } // namespace
@@ -87,22 +104,25 @@ CUresult copy_now(void* to, const void* from, CUdeviceptr device_side, size_t si
 using namespace test_driver;
 
 CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void* srcHost, size_t bytes) {
-    return context_entry(__func__,
-                         [&] { return copy_now(host_form(dstDevice), srcHost, dstDevice, bytes); });
+    return copy_now(__func__, dstDevice, device_form(srcHost), dstDevice, bytes, nullptr);
 }
 
 CUresult cuMemcpyDtoH(void* dstHost, CUdeviceptr srcDevice, size_t bytes) {
-    return context_entry(__func__,
-                         [&] { return copy_now(dstHost, host_form(srcDevice), srcDevice, bytes); });
+    return copy_now(__func__, device_form(dstHost), srcDevice, srcDevice, bytes, nullptr);
+}
+
+extern "C" TEST_DRIVER_EXPORT CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void* from,
+                                                            size_t size) {
+    return copy_now(__func__, to, device_form(from), to, size, CU_STREAM_PER_THREAD);
+}
+
+extern "C" TEST_DRIVER_EXPORT CUresult cuMemcpyDtoH_v2_ptds(void* to, CUdeviceptr from,
+                                                            size_t size) {
+    return copy_now(__func__, device_form(to), from, from, size, CU_STREAM_PER_THREAD);
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t bytes, CUstream hStream) {
-    return context_entry(__func__, [&] {
-        return enqueue(hStream, [=] {
-            test_driver::copy(host_form(dst), host_form(src), bytes);
-            return true;
-        });
-    });
+    return context_entry(__func__, [&] { return enqueue_copy(dst, src, bytes, hStream); });
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t n, CUstream hStream) {

@@ -3,7 +3,7 @@ if(NOT TARGET umf_level_zero_headers)
 endif()
 
 add_library(ze_test_driver SHARED allocations.cpp commands.cpp devices.cpp empty_tables.cpp
-    tables.cpp)
+    ipc_handles.cpp tables.cpp)
 target_include_directories(ze_test_driver PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(ze_test_driver PRIVATE test_driver_core PUBLIC umf_level_zero_headers)
 set_target_properties(ze_test_driver PROPERTIES CXX_VISIBILITY_PRESET hidden)

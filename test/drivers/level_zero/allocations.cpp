@@ -1,70 +1,22 @@
-// Allocation, residency, and the two ways to share: IPC handles and external memory.
-#include "core/memory.hpp"
-#include "driver.hpp"
+// Allocation, residency and external memory.
+#include "allocations.hpp"
+
+#include "release.hpp"
 
 #include <bit>
 #include <cstring>
-#include <map>
-#include <optional>
+#include <tuple>
 
 namespace os = test_driver::os;
 using test_driver::Backing;
 using test_driver::Mapping;
-using ze_driver::chained;
-using ze_driver::reject;
+using namespace ze_driver;
 
 namespace {
 
 constexpr size_t kLargestAllocation = size_t{16} << 30;
-constexpr uint32_t kIpcMagic = 0x4350495a;
-
-// An IPC handle's bytes. As in Intel's driver, the first four hold a descriptor.
-struct IpcHandle {
-    int32_t descriptor;
-    uint32_t magic;
-    uint64_t offset;
-    uint64_t size;
-    ze_memory_type_t type;
-    uint32_t id;
-};
-
-// The descriptor that all exports of an allocation share. It is the driver's to close.
-struct Export {
-    explicit Export(os::Handle object) : handle(os::duplicate(object)) {}
-    ~Export() { os::close(handle); }
-    Export(const Export&) = delete;
-    Export& operator=(const Export&) = delete;
-
-    os::Handle handle;
-    size_t references = 0;
-    test_driver::Counted counted{"export"};
-};
-
-enum class Origin { kAllocated, kImported, kOpened };
-
-struct Allocation {
-    Allocation(ze_context_handle_t owner, ze_memory_type_t memory_type, Origin from)
-        : context(owner), type(memory_type), origin(from),
-          counted(from == Origin::kAllocated ? "memory" : "import") {}
-
-    ze_context_handle_t context;
-    ze_device_handle_t device = nullptr;
-    ze_memory_type_t type;
-    Origin origin;
-    uint32_t id = 0;
-    TestZeAllocation facts{};
-    std::unique_ptr<Mapping> mapping;
-    std::byte* start = nullptr;
-    std::optional<Export> exported;
-    test_driver::Counted counted;
-};
-
-using Allocations = std::map<const void*, std::unique_ptr<Allocation>>;
-
-Allocations& allocations() {
-    static auto* const instance = new Allocations;
-    return *instance;
-}
+constexpr size_t kLargestPooled = size_t{1} << 20;
+constexpr size_t kPoolBytes = size_t{2} << 20;
 
 uint32_t last_id = 0;
 uint32_t last_free_policy = 0;
@@ -78,41 +30,69 @@ Allocation* containing(const void* address) {
     return address < candidate.start + candidate.facts.size ? &candidate : nullptr;
 }
 
-Allocation* starting_at(ze_context_handle_t context, const void* address) {
-    Allocation* found = containing(address);
-    return found != nullptr && found->start == address && found->context == context ? found
-                                                                                    : nullptr;
-}
-
 size_t page_of(ze_memory_type_t type) {
     return type == ZE_MEMORY_TYPE_HOST ? TEST_ZE_HOST_PAGE : TEST_ZE_DEVICE_PAGE;
 }
 
-// Gives an allocation its address and makes it live. Without an offset, it starts at the first
-// aligned byte of the backing.
-ze_result_t place(std::unique_ptr<Allocation> allocation, ze_device_handle_t device,
-                  std::shared_ptr<Backing> backing, std::optional<size_t> offset, void** address) {
-    const size_t alignment = std::max(allocation->facts.alignment, page_of(allocation->type));
-    allocation->mapping = allocation->type == ZE_MEMORY_TYPE_DEVICE
-                              ? Mapping::for_device(std::move(backing), alignment)
-                              : Mapping::for_host(std::move(backing));
-    if (!allocation->mapping) {
-        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
-    }
-    std::byte* base = allocation->mapping->address();
-    allocation->start = base + offset.value_or(-reinterpret_cast<uintptr_t>(base) % alignment);
-    allocation->device = device;
-    allocation->facts.device = device != nullptr ? device->index : -1;
+size_t alignment_of(const Allocation& allocation) {
+    return std::max(allocation.facts.alignment, page_of(allocation.type));
+}
+
+std::shared_ptr<Buffer> map_buffer(const Allocation& allocation, std::shared_ptr<Backing> backing) {
+    auto buffer = std::make_shared<Buffer>();
+    buffer->mapping = allocation.type == ZE_MEMORY_TYPE_DEVICE
+                          ? Mapping::for_device(std::move(backing), alignment_of(allocation))
+                          : Mapping::for_host(std::move(backing));
+    return buffer->mapping ? buffer : nullptr;
+}
+
+ze_result_t admit(std::unique_ptr<Allocation> allocation, std::shared_ptr<Buffer> buffer,
+                  size_t offset, void** address) {
+    allocation->start = buffer->mapping->address() + offset;
+    buffer->used = offset + allocation->facts.size;
+    allocation->buffer = std::move(buffer);
+    allocation->facts.device = allocation->device != nullptr ? allocation->device->index : -1;
     allocation->id = ++last_id;
     *address = allocation->start;
     allocations().emplace(*address, std::move(allocation));
     return ZE_RESULT_SUCCESS;
 }
 
-// The caller keeps its descriptor.
-std::shared_ptr<Backing> backing_behind(os::Handle descriptor, size_t least_size) {
-    auto backing = Backing::adopt(os::duplicate(descriptor));
-    return backing && backing->size() >= least_size ? backing : nullptr;
+size_t next_offset(const Buffer& buffer, const Allocation& allocation) {
+    const auto end = reinterpret_cast<uintptr_t>(buffer.mapping->address()) + buffer.used;
+    return buffer.used + -end % alignment_of(allocation);
+}
+
+// The last word of an exportable backing tells an importer where the allocation starts.
+size_t& recorded_offset(const Backing& backing) {
+    return reinterpret_cast<size_t*>(backing.bytes() + backing.size())[-1];
+}
+
+// As in Intel's driver, small allocations share a buffer unless they are exportable.
+ze_result_t place_new(std::unique_ptr<Allocation> allocation, void** address) {
+    using Key = std::tuple<ze_context_handle_t, ze_device_handle_t, ze_memory_type_t>;
+    static auto& pools = *new std::map<Key, std::weak_ptr<Buffer>>;
+    const TestZeAllocation& facts = allocation->facts;
+    const bool pooled = facts.size <= kLargestPooled && facts.export_types == 0 &&
+                        facts.alignment <= TEST_ZE_DEVICE_PAGE;
+    auto& pool = pools[{allocation->context, allocation->device, allocation->type}];
+    std::shared_ptr<Buffer> buffer = pooled ? pool.lock() : nullptr;
+    if (!buffer || next_offset(*buffer, *allocation) + facts.size > kPoolBytes) {
+        // A host view is aligned to a system page only, so it needs room to move up.
+        const size_t room = facts.size + -facts.size % TEST_ZE_DEVICE_PAGE +
+                            alignment_of(*allocation) + TEST_ZE_DEVICE_PAGE;
+        buffer = map_buffer(*allocation, Backing::create(pooled ? kPoolBytes : room));
+    }
+    if (!buffer) {
+        return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+    }
+    const size_t offset = next_offset(*buffer, *allocation);
+    if (pooled) {
+        pool = buffer;
+    } else if (facts.export_types != 0) {
+        recorded_offset(*buffer->mapping->backing()) = offset;
+    }
+    return admit(std::move(allocation), std::move(buffer), offset, address);
 }
 
 // The external memory that an allocation's chain asks for. Each form takes its own type alone.
@@ -159,17 +139,21 @@ ze_result_t allocate(ze_context_handle_t context, ze_device_handle_t device, ze_
                                            : ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
     }
     const Origin origin = import.type != 0 ? Origin::kImported : Origin::kAllocated;
-    auto allocation = std::make_unique<Allocation>(context, type, origin);
+    auto allocation = std::make_unique<Allocation>(context, device, type, origin);
     allocation->facts = facts;
-    if (origin == Origin::kImported) {
-        auto backing = backing_behind(import.descriptor, facts.size);
-        return backing ? place(std::move(allocation), device, std::move(backing), 0, address)
-                       : reject("an import of the wrong type, size or descriptor");
+    if (origin == Origin::kAllocated) {
+        return place_new(std::move(allocation), address);
     }
-    // A host view is aligned to a system page only, so it needs room to move up.
-    const size_t slack =
-        type == ZE_MEMORY_TYPE_DEVICE ? 0 : std::max(facts.alignment, page_of(type));
-    return place(std::move(allocation), device, Backing::create(facts.size + slack), {}, address);
+    auto backing = Backing::adopt(os::duplicate(import.descriptor));
+    if (!backing || backing->size() < facts.size) {
+        return reject("an import of the wrong type, size or descriptor");
+    }
+    if (import.type == ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF &&
+        release().closes_imported_descriptor) {
+        os::close(import.descriptor);
+    }
+    const size_t offset = recorded_offset(*backing);
+    return place_at(std::move(allocation), std::move(backing), offset, address);
 }
 
 TestZeAllocation request(size_t size, size_t alignment, uint32_t ordinal) {
@@ -180,25 +164,15 @@ TestZeAllocation request(size_t size, size_t alignment, uint32_t ordinal) {
     return facts;
 }
 
-ze_result_t release(ze_context_handle_t context, const void* address, uint32_t policy) {
+ze_result_t free_allocation(ze_context_handle_t context, const void* address, uint32_t policy) {
     const Allocation* allocation = starting_at(context, address);
     if (allocation == nullptr || allocation->origin == Origin::kOpened) {
         return reject("a free of memory that the context did not allocate");
     }
     last_free_policy = policy;
+    allocation->buffer->drop_reference();
     allocations().erase(address);
     return ZE_RESULT_SUCCESS;
-}
-
-os::Handle export_descriptor(Allocation& allocation) {
-    if (!allocation.exported) {
-        allocation.exported.emplace(allocation.mapping->backing()->handle());
-    }
-    const os::Handle handle = allocation.exported->handle;
-    if (handle == os::kNoHandle) {
-        allocation.exported.reset();
-    }
-    return handle;
 }
 
 // Fills in the export structures of a properties chain.
@@ -213,7 +187,7 @@ ze_result_t export_external(Allocation& allocation, const void* chain) {
     if ((allocation.facts.export_types & (file != nullptr ? file->flags : win32->flags)) == 0) {
         return ZE_RESULT_ERROR_UNSUPPORTED_ENUMERATION;
     }
-    const os::Handle handle = export_descriptor(allocation);
+    const os::Handle handle = allocation.buffer->descriptor();
     if (handle == os::kNoHandle) {
         return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
     }
@@ -238,13 +212,42 @@ ze_result_t set_resident(ze_context_handle_t context, ze_device_handle_t device,
     return ZE_RESULT_SUCCESS;
 }
 
-std::optional<IpcHandle> decode(const ze_ipc_mem_handle_t& bytes) {
-    IpcHandle handle{};
-    std::memcpy(&handle, bytes.data, sizeof handle);
-    return handle.magic == kIpcMagic ? std::optional(handle) : std::nullopt;
+} // namespace
+
+os::Handle Buffer::descriptor() {
+    if (!exported) {
+        exported.emplace(mapping->backing()->handle());
+    }
+    const os::Handle handle = exported->handle;
+    if (handle == os::kNoHandle) {
+        exported.reset();
+    }
+    return handle;
 }
 
-} // namespace
+void Buffer::drop_reference() {
+    if (exported && exported->references != 0 && --exported->references == 0) {
+        exported.reset();
+    }
+}
+
+Allocations& ze_driver::allocations() {
+    static auto* const instance = new Allocations;
+    return *instance;
+}
+
+Allocation* ze_driver::starting_at(ze_context_handle_t context, const void* address) {
+    Allocation* found = containing(address);
+    return found != nullptr && found->start == address && found->context == context ? found
+                                                                                    : nullptr;
+}
+
+ze_result_t ze_driver::place_at(std::unique_ptr<Allocation> allocation,
+                                std::shared_ptr<Backing> backing, size_t offset, void** address) {
+    auto buffer = map_buffer(*allocation, std::move(backing));
+    return buffer ? admit(std::move(allocation), std::move(buffer), offset, address)
+                  : ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+}
 
 bool ze_driver::free_allocations_of(ze_context_handle_t context) {
     return std::erase_if(allocations(),
@@ -283,14 +286,14 @@ ze_result_t zeMemAllocShared(ze_context_handle_t context, const ze_device_mem_al
 
 ze_result_t zeMemFree(ze_context_handle_t context, void* address) {
     ZE_ENTER();
-    return release(context, address, 0);
+    return free_allocation(context, address, 0);
 }
 
 ze_result_t zeMemFreeExt(ze_context_handle_t context, const ze_memory_free_ext_desc_t* how,
                          void* address) {
     ZE_ENTER();
     return how->stype == ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC
-               ? release(context, address, how->freePolicy)
+               ? free_allocation(context, address, how->freePolicy)
                : reject("a free descriptor of the wrong type");
 }
 
@@ -338,72 +341,6 @@ ze_result_t zeContextEvictMemory(ze_context_handle_t context, ze_device_handle_t
                                  void* address, size_t size) {
     ZE_ENTER();
     return set_resident(context, device, address, size, false);
-}
-
-ze_result_t zeMemGetIpcHandle(ze_context_handle_t context, const void* address,
-                              ze_ipc_mem_handle_t* bytes) {
-    ZE_ENTER();
-    Allocation* allocation = starting_at(context, address);
-    if (allocation == nullptr) {
-        return reject("an IPC handle for an address that starts no allocation");
-    }
-    if (allocation->type == ZE_MEMORY_TYPE_SHARED) {
-        return ZE_RESULT_ERROR_INVALID_ARGUMENT;
-    }
-    const os::Handle descriptor = export_descriptor(*allocation);
-    if (descriptor == os::kNoHandle) {
-        return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-    }
-    ++allocation->exported->references;
-    const IpcHandle handle{static_cast<int32_t>(descriptor),
-                           kIpcMagic,
-                           static_cast<size_t>(allocation->start - allocation->mapping->address()),
-                           allocation->facts.size,
-                           allocation->type,
-                           allocation->id};
-    *bytes = {};
-    std::memcpy(bytes->data, &handle, sizeof handle);
-    return ZE_RESULT_SUCCESS;
-}
-
-ze_result_t zeMemPutIpcHandle(ze_context_handle_t, ze_ipc_mem_handle_t bytes) {
-    ZE_ENTER();
-    const std::optional<IpcHandle> handle = decode(bytes);
-    for (const auto& [start, allocation] : allocations()) {
-        std::optional<Export>& exported = allocation->exported;
-        if (handle && allocation->id == handle->id && exported && exported->references != 0 &&
-            exported->handle == handle->descriptor) {
-            if (--exported->references == 0) {
-                exported.reset();
-            }
-            return ZE_RESULT_SUCCESS;
-        }
-    }
-    return reject("a put of an IPC handle that is not out");
-}
-
-ze_result_t zeMemOpenIpcHandle(ze_context_handle_t context, ze_device_handle_t device,
-                               ze_ipc_mem_handle_t bytes, ze_ipc_memory_flags_t, void** address) {
-    ZE_ENTER();
-    const std::optional<IpcHandle> handle = decode(bytes);
-    auto backing =
-        handle ? backing_behind(handle->descriptor, handle->offset + handle->size) : nullptr;
-    if (device == nullptr || !backing) {
-        return reject("an open without a device, or of an IPC handle that names no memory");
-    }
-    auto allocation = std::make_unique<Allocation>(context, handle->type, Origin::kOpened);
-    allocation->facts.size = handle->size;
-    return place(std::move(allocation), device, std::move(backing), handle->offset, address);
-}
-
-ze_result_t zeMemCloseIpcHandle(ze_context_handle_t context, const void* address) {
-    ZE_ENTER();
-    const Allocation* allocation = starting_at(context, address);
-    if (allocation == nullptr || allocation->origin != Origin::kOpened) {
-        return reject("a close of memory that no IPC handle opened");
-    }
-    allocations().erase(address);
-    return ZE_RESULT_SUCCESS;
 }
 
 bool testZeDescribe(const void* address, TestZeAllocation* facts) {

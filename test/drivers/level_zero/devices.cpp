@@ -1,8 +1,10 @@
 // The driver, its devices and contexts, and what they say about themselves.
 #include "driver.hpp"
+#include "release.hpp"
 
 #include <cstdio>
 #include <string_view>
+#include <utility>
 
 using ze_driver::cleared;
 using ze_driver::enumerate;
@@ -20,7 +22,26 @@ constexpr std::array kExtensions{ZE_CACHELINE_SIZE_EXT_NAME, ZE_MEMORY_FREE_POLI
 _ze_driver_handle_t the_driver;
 std::array<_ze_device_handle_t, TEST_ZE_DEVICES> the_devices{{{{}, 0}, {{}, 1}}};
 
+struct Interrupt {
+    std::string_view entry_point;
+    void (*action)(void*) = nullptr;
+    void* data = nullptr;
+};
+
+thread_local Interrupt planned_interrupt;
+
 } // namespace
+
+void testZeAfterNext(const char* name, void (*action)(void*), void* data) {
+    planned_interrupt = {name, action, data};
+}
+
+ze_driver::Interruption::~Interruption() {
+    if (planned_interrupt.entry_point == entry_point) {
+        const Interrupt due = std::exchange(planned_interrupt, {});
+        due.action(due.data);
+    }
+}
 
 std::mutex& ze_driver::mutex() {
     // Never destroyed: exit handlers still call the driver.
@@ -120,6 +141,17 @@ ze_result_t zeDeviceGetMemoryAccessProperties(ze_device_handle_t,
     ze_device_memory_access_properties_t& out = cleared(*properties);
     out.hostAllocCapabilities = out.deviceAllocCapabilities =
         out.sharedSingleDeviceAllocCapabilities = ZE_MEMORY_ACCESS_CAP_FLAG_RW;
+    return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t
+zeDeviceGetExternalMemoryProperties(ze_device_handle_t,
+                                    ze_device_external_memory_properties_t* properties) {
+    ZE_ENTER();
+    ze_device_external_memory_properties_t& out = cleared(*properties);
+    out.memoryAllocationExportTypes = out.memoryAllocationImportTypes =
+        ze_driver::has_nt_handles() ? ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32
+                                    : ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF;
     return ZE_RESULT_SUCCESS;
 }
 

@@ -15,11 +15,18 @@
     if (const int planned = test_driver::enter(__func__); planned != 0) {                          \
         return static_cast<ze_result_t>(planned);                                                  \
     }                                                                                              \
+    const ze_driver::Interruption interruption{__func__};                                          \
     std::unique_lock lock(ze_driver::mutex())
 
 namespace ze_driver {
 
 std::mutex& mutex();
+
+// Runs what testZeAfterNext asked for, once an entry point has given up the lock.
+struct Interruption {
+    ~Interruption();
+    const char* entry_point;
+};
 
 // Newer loaders look for dispatch tables at the start of every handle. Zeros say there are none.
 struct Handle {

@@ -39,6 +39,10 @@ TEST_DRIVER_EXPORT bool testZeDescribe(const void* address, struct TestZeAllocat
 // Frees every allocation of a ze_context_handle_t.
 TEST_DRIVER_EXPORT void testZeFreeAll(void* context);
 
+// Calls `action(data)` when this thread's next call of an entry point has done its work, to play
+// another thread that runs at just that moment.
+TEST_DRIVER_EXPORT void testZeAfterNext(const char* name, void (*action)(void*), void* data);
+
 // The policy flags of the latest free; 0 after a plain zeMemFree.
 TEST_DRIVER_EXPORT uint32_t testZeLastFreePolicy(void);
 

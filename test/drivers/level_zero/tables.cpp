@@ -39,6 +39,7 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t, ze_device_dditable_t* tab
     table->pfnGetMemoryProperties = zeDeviceGetMemoryProperties;
     table->pfnGetMemoryAccessProperties = zeDeviceGetMemoryAccessProperties;
     table->pfnGetCacheProperties = zeDeviceGetCacheProperties;
+    table->pfnGetExternalMemoryProperties = zeDeviceGetExternalMemoryProperties;
     table->pfnGetP2PProperties = zeDeviceGetP2PProperties;
     table->pfnCanAccessPeer = zeDeviceCanAccessPeer;
     return ZE_RESULT_SUCCESS;
