@@ -33,6 +33,10 @@ StreamPool& stream_pool(PoolHandle handle) {
     return *static_cast<StreamPool*>(handle);
 }
 
+CUstream or_own(CUstream stream) {
+    return stream != nullptr ? stream : CU_STREAM_PER_THREAD;
+}
+
 } // namespace
 
 const umf_memory_provider_ops_t* umfCUDAMemoryProviderOps(void) {
@@ -149,4 +153,30 @@ umf_result_t umfxCUDAStreamPoolFreeAfterStreams(PoolHandle pool, void* ptr, cons
 
 umf_result_t umfxCUDAStreamPoolTrim(PoolHandle pool) {
     return pool ? stream_pool(pool).trim() : fail_null();
+}
+
+umf_result_t umfxCUDAFreeAfterStreamPerThread(umf_memory_pool_handle_t pool, void* ptr,
+                                              CUstream stream) {
+    return umfxCUDAFreeAfterStream(pool, ptr, or_own(stream));
+}
+
+umf_result_t umfxCUDAStreamPoolMallocPerThread(PoolHandle pool, size_t size, CUstream stream,
+                                               void** ptr) {
+    return umfxCUDAStreamPoolMalloc(pool, size, or_own(stream), ptr);
+}
+
+umf_result_t umfxCUDAStreamPoolFreePerThread(PoolHandle pool, void* ptr, CUstream stream) {
+    return umfxCUDAStreamPoolFree(pool, ptr, or_own(stream));
+}
+
+umf_result_t umfxCUDAStreamPoolFreeAfterStreamsPerThread(PoolHandle pool, void* ptr,
+                                                         const CUstream* streams, size_t count) {
+    if (pool == nullptr || (streams == nullptr && count != 0)) {
+        return fail_null();
+    }
+    Vector<CUstream> meant;
+    for (CUstream stream : std::span(streams, count)) {
+        UMF_TRY(meant.push_back(or_own(stream)));
+    }
+    return umfxCUDAStreamPoolFreeAfterStreams(pool, ptr, meant.data(), count);
 }

@@ -91,3 +91,20 @@ umf_result_t umfxCUDAStreamPoolFreeAfterStreams(PoolHandle, void*, CUstream_st* 
 umf_result_t umfxCUDAStreamPoolTrim(PoolHandle) {
     return absent();
 }
+
+umf_result_t umfxCUDAFreeAfterStreamPerThread(umf_memory_pool_handle_t, void*, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolMallocPerThread(PoolHandle, size_t, CUstream_st*, void**) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolFreePerThread(PoolHandle, void*, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolFreeAfterStreamsPerThread(PoolHandle, void*, CUstream_st* const*,
+                                                         size_t) {
+    return absent();
+}

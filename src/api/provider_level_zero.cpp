@@ -37,7 +37,7 @@ umf_result_t umfLevelZeroMemoryProviderResidentDeviceChange(umf_memory_provider_
     }
     auto own = level_zero::LevelZeroProvider::behind(*Provider::from(provider));
     UMF_TRY(own);
-    return (*own)->allocations().change_residency(device, add);
+    return (*own)->change_residency(device, add);
 }
 
 umf_result_t umfxLevelZeroFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr,

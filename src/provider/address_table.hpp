@@ -45,11 +45,8 @@ public:
             key_of(pointer), [&](const Entry& entry) { return accepts(entry.facts); }));
     }
 
-    Owned<Entry> take_oldest() { return detach(entries_.first()); }
-
-    // Oldest first.
-    auto begin() { return entries_.begin(); }
-    auto end() { return entries_.end(); }
+    Entry* oldest() { return entries_.first(); }
+    Owned<Entry> take_oldest() { return detach(oldest()); }
 
 private:
     static HashKey key_of(const void* pointer) { return {0, address_of(pointer)}; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/pool.hpp"
+#include "utils/fork.hpp"
 
 namespace umf {
 
@@ -16,12 +17,16 @@ struct EventFence final : Fence {
         }
     }
 
-    FenceStatus query() override { return event.query(); }
-    FenceStatus wait() override { return event.wait(); }
+    // None of a parent's work touches a forked child's memory, and its events are not the child's.
+    FenceStatus query() override {
+        return made.inherited() ? FenceStatus::Complete : event.query();
+    }
+    FenceStatus wait() override { return made.inherited() ? FenceStatus::Complete : event.wait(); }
 
     Event event;
     void (*done)(void*);
     void* data;
+    ProcessStamp made;
 };
 
 // After a success, `done(data)` runs when the event is no longer needed; `done` may be NULL.

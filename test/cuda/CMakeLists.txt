@@ -7,7 +7,9 @@ endif()
 umf_add_test(cuda_test
     SOURCES adoption_test.cpp cuda_rig.cpp provider_test.cpp stream_pool_test.cpp suites_test.cpp
         fork_posix_test.cpp virtual_memory_test.cpp ../gpu/gpu_adoption_test.cpp
-        ../gpu/gpu_failure_test.cpp
+        ../gpu/gpu_failure_test.cpp ../gpu/gpu_descriptors_posix_test.cpp
+        default_stream_test.cpp descriptors_posix_test.cpp driver_rules_test.cpp
+        per_thread_caller.cpp
     LIBRARIES umf_gpu_suite umf_pool_suite umf_ipc_suite umf_test_support umf_cuda_driver
     ARGS --gtest_filter=-*IpcSuite* ${UMF_CUDA_TEST_OPTIONS})
 

@@ -222,6 +222,11 @@ Current::Current(int device) {
     EXPECT_CU(cuCtxSetCurrent(context));
 }
 
+void Lacking::set(int value) const {
+    reinterpret_cast<void (*)(CUdevice, int, int)>(
+        find_symbol(kDriverName, "testDriverSetAttribute"))(0, attribute_, value);
+}
+
 SharedWord::SharedWord() {
     const Current current;
     void* memory = nullptr;
@@ -235,10 +240,10 @@ SharedWord::~SharedWord() {
     EXPECT_CU(cuMemFreeHost(word_));
 }
 
-Stream::Stream(int device) {
+Stream::Stream(int device, unsigned flags) {
     kernels();
     const Current current(device);
-    EXPECT_CU(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING));
+    EXPECT_CU(cuStreamCreate(&stream_, flags));
 }
 
 void Stream::stall(const SharedWord& gate, std::chrono::nanoseconds limit) const {

@@ -33,6 +33,20 @@ private:
     CUcontext previous_ = nullptr;
 };
 
+/// Takes an attribute away from the test driver's device 0 for its lifetime.
+class Lacking {
+public:
+    explicit Lacking(CUdevice_attribute attribute) : attribute_(attribute) { set(0); }
+    ~Lacking() { set(-1); }
+    Lacking(const Lacking&) = delete;
+    Lacking& operator=(const Lacking&) = delete;
+
+private:
+    void set(int value) const;
+
+    CUdevice_attribute attribute_;
+};
+
 /// A word of host memory that kernels can reach.
 class SharedWord {
 public:
@@ -49,10 +63,11 @@ private:
     uint32_t* word_ = nullptr;
 };
 
-/// A stream that does not synchronise with the default one, and the kernels to put into it.
+/// A stream, by default one that does not synchronise with the legacy stream, and the kernels to
+/// put into it.
 class Stream {
 public:
-    explicit Stream(int device = 0);
+    explicit Stream(int device = 0, unsigned flags = CU_STREAM_NON_BLOCKING);
     ~Stream() { EXPECT_CU(cuStreamDestroy(stream_)); }
     Stream(const Stream&) = delete;
     Stream& operator=(const Stream&) = delete;

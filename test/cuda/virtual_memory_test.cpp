@@ -134,6 +134,57 @@ TEST_F(CudaVirtualMemory, AFailureAtAnyCallOfAnAllocationLeavesNothingMapped) {
     driver.fail(nullptr, 0, 0);
 }
 
+TEST_F(CudaVirtualMemory, NoSlowCallOfTheDriverHoldsAnAllocationUp) {
+    if (rig_.test_driver() == nullptr) {
+        GTEST_SKIP() << "needs the test driver";
+    }
+    const auto life_of_a_block = [&] {
+        void* ptr = allocate(40 * kMiB);
+        size_t size = 0;
+        EXPECT_OK(umfMemoryProviderGetIPCHandleSize(provider_.get(), &size));
+        HandleBytes blob(size);
+        EXPECT_OK(umfMemoryProviderGetIPCHandle(provider_.get(), ptr, 40 * kMiB, blob.data()));
+        EXPECT_OK(free(ptr));
+    };
+    for (const char* slow :
+         {"cuMemAddressReserve", "cuMemCreate", "cuMemMap", "cuMemSetAccess",
+          "cuMemExportToShareableHandle", "cuCtxSynchronize", "cuMemUnmap", "cuMemRelease"}) {
+        void* meanwhile = nullptr;
+        EXPECT_TRUE(rig_.test_driver()->overlaps(slow, life_of_a_block, [&] {
+            meanwhile = allocate(kCudaPage);
+            rig_.access().fill(meanwhile, kCudaPage, 1);
+        }));
+        EXPECT_TRUE(rig_.access().holds(meanwhile, kCudaPage, 1)) << slow;
+        EXPECT_OK(free(meanwhile));
+        EXPECT_EQ(mapped_bytes(provider_), 0U) << slow;
+    }
+}
+
+TEST_F(CudaVirtualMemory, BlocksAreFitForRdmaWhereTheDeviceOffersIt) {
+    const Current current;
+    int offered = 0;
+    int capable = 0;
+    EXPECT_CU(cuDeviceGetAttribute(&offered,
+                                   CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 0));
+    EXPECT_CU(cuPointerGetAttribute(&capable, CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE,
+                                    address_of(allocate(1))));
+    EXPECT_EQ(capable != 0, offered != 0);
+}
+
+TEST_F(CudaVirtualMemory, ADeviceWithNeitherHandlesNorRdmaStillAllocates) {
+    if (rig_.test_driver() == nullptr) {
+        GTEST_SKIP() << "needs the test driver";
+    }
+    const Lacking rdma(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+    const Lacking descriptors(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
+    const Lacking nt_handles(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_HANDLE_SUPPORTED);
+    provider_ = make_virtual_provider();
+    const Pool pool = make_disjoint_pool(provider_.get());
+    void* block = umfPoolMalloc(pool.get(), 64);
+    ASSERT_NE(block, nullptr);
+    EXPECT_EQ(try_export(block), kUnsupported);
+}
+
 TEST_F(CudaVirtualMemory, AHandleCoversOnlyThePagesUnderItsBlock) {
     const Pairing pairing{scalable_pool_kind(), virtual_memory_kind()};
     provider_.reset();

@@ -2,6 +2,8 @@
 
 #include "support/system.hpp"
 
+#include <future>
+
 namespace umf::test {
 namespace {
 
@@ -40,10 +42,28 @@ std::optional<TestDriver> TestDriver::find(const char* library) {
     TestDriver driver{};
     if (find_in("testDriverLiveObjects", driver.live) && find_in("testDriverCalls", driver.calls) &&
         find_in("testDriverMisuses", driver.misuses) && find_in("testDriverFail", driver.fail) &&
-        find_in("testDriverFailedCall", driver.failed_call)) {
+        find_in("testDriverFailedCall", driver.failed_call) &&
+        find_in("testDriverDuringNext", driver.during_next)) {
         return driver;
     }
     return std::nullopt;
+}
+
+testing::AssertionResult TestDriver::overlaps(const char* entry_point,
+                                              const std::function<void()>& call,
+                                              const std::function<void()>& work) const {
+    std::future<void> done;
+    bool in_time = false;
+    std::function<void()> interlude = [&] {
+        done = std::async(std::launch::async, work);
+        in_time = done.wait_for(std::chrono::seconds(20)) == std::future_status::ready;
+    };
+    during_next(
+        entry_point, [](void* run) { (*static_cast<decltype(interlude)*>(run))(); }, &interlude);
+    call();
+    during_next(nullptr, nullptr, nullptr);
+    return testing::AssertionResult(in_time)
+           << entry_point << (done.valid() ? " held the other thread up" : " was not called");
 }
 
 Provider GpuRig::make_provider(int device, umf_usm_memory_type_t type, const char* name) {

@@ -20,6 +20,11 @@ struct TestDriver {
     decltype(&testDriverMisuses) misuses;
     decltype(&testDriverFail) fail;
     decltype(&testDriverFailedCall) failed_call;
+    decltype(&testDriverDuringNext) during_next;
+
+    /// Passes if another thread can do `work` while `call` is inside that entry point.
+    testing::AssertionResult overlaps(const char* entry_point, const std::function<void()>& call,
+                                      const std::function<void()>& work) const;
 };
 
 /// A copy that the device has been given but can't start yet, with an event behind it.

@@ -174,6 +174,11 @@ TestZeAllocation describe(const void* ptr) {
     return allocation;
 }
 
+void after_next(const char* entry_point, std::function<void()>& action) {
+    const auto run = [](void* function) { (*static_cast<std::function<void()>*>(function))(); };
+    inspector<decltype(testZeAfterNext)>("testZeAfterNext")(entry_point, run, &action);
+}
+
 uint32_t last_free_policy() {
     return inspector<decltype(testZeLastFreePolicy)>("testZeLastFreePolicy")();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "drivers/level_zero/inspect.h"
+#include "drivers/level_zero/release.hpp"
 #include "gpu/gpu_rig.hpp"
 
 #include <level_zero/ze_api.h>
@@ -77,5 +78,8 @@ void set_leaf(const Provider& provider, const char* path, int value);
 /// These two need the test driver. An address in no allocation fails the test.
 TestZeAllocation describe(const void* ptr);
 uint32_t last_free_policy();
+
+/// As testZeAfterNext. The action must live until it has run.
+void after_next(const char* entry_point, std::function<void()>& action);
 
 } // namespace umf::test

@@ -266,6 +266,17 @@ TEST_F(LevelZero, NoBlockMissesAResidencyChangeThatRacesWithIt) {
     }
 }
 
+TEST_F(LevelZero, AResidencyChangeHoldsNoAllocationUp) {
+    const Provider provider = create_resident_on({});
+    const Pool pool = make_pool(umfProxyPoolOps(), provider.get());
+    ASSERT_NE(umfPoolMalloc(pool.get(), 64), nullptr);
+    void* meanwhile = nullptr;
+    EXPECT_TRUE(driver().overlaps(
+        kMakeResident, [&] { EXPECT_OK(change(provider, 0, true)); },
+        [&] { meanwhile = umfPoolMalloc(pool.get(), 64); }));
+    EXPECT_EQ(describe(meanwhile).resident_devices, 1U);
+}
+
 TEST_F(LevelZero, TheCallerLearnsOnceThatItsEventIsFree) {
     const Provider provider = create(ze_.ze_params(kDevice));
     const Pool pool = make_disjoint_pool(provider.get());

@@ -1,7 +1,6 @@
 // The provider's own IPC calls, which clients may use without a pool.
-#include "level_zero/level_zero_rig.hpp"
+#include "level_zero/sharing_fixture.hpp"
 #include "support/builtin.hpp"
-#include "support/handle.hpp"
 #include "support/system.hpp"
 
 #include <umf/experimental/ctl.h>
@@ -10,73 +9,7 @@
 namespace umf::test {
 namespace {
 
-constexpr size_t kSize = 70'000;
-
-class LevelZeroSharing : public TestDriverTest {
-protected:
-    void SetUp() override {
-        TestDriverTest::SetUp();
-        if (!IsSkipped()) {
-            use(make_sharer(0, 0));
-        }
-    }
-
-    void TearDown() override { use(nullptr); }
-
-    Provider make_sharer(int import_export, int win32_handles) {
-        Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
-        set_leaf(provider, kImportExportLeaf, import_export);
-        set_leaf(provider, kWin32HandlesLeaf, win32_handles);
-        return provider;
-    }
-
-    // Replaces the provider and its one allocation.
-    void use(Provider provider, size_t size = kSize) {
-        if (provider_) {
-            EXPECT_OK(umfMemoryProviderFree(provider_.get(), std::exchange(memory_, nullptr), 0));
-        }
-        provider_ = std::move(provider);
-        if (provider_) {
-            size_ = size;
-            ASSERT_OK(umfMemoryProviderAlloc(provider_.get(), size, 0, &memory_));
-            rig_.access().fill(memory_, kSize, 1);
-        }
-    }
-
-    umf_result_t try_get(const void* ptr, HandleBytes& blob) {
-        size_t size = 0;
-        EXPECT_OK(umfMemoryProviderGetIPCHandleSize(provider_.get(), &size));
-        blob.resize(size);
-        return umfMemoryProviderGetIPCHandle(provider_.get(), ptr, size_, blob.data());
-    }
-
-    HandleBytes get() {
-        HandleBytes blob;
-        EXPECT_OK(try_get(memory_, blob));
-        return blob;
-    }
-
-    umf_result_t put(HandleBytes blob) {
-        return umfMemoryProviderPutIPCHandle(provider_.get(), blob.data());
-    }
-
-    // After a success: checks the bytes, notes what the driver saw, and closes.
-    umf_result_t try_open(const Provider& opener, HandleBytes blob) {
-        void* ptr = nullptr;
-        const umf_result_t result = umfMemoryProviderOpenIPCHandle(opener.get(), blob.data(), &ptr);
-        if (result == kOk) {
-            EXPECT_TRUE(rig_.access().holds(ptr, kSize, 1));
-            opened_ = describe(ptr);
-            EXPECT_OK(umfMemoryProviderCloseIPCHandle(opener.get(), ptr, size_));
-        }
-        return result;
-    }
-
-    Provider provider_;
-    void* memory_ = nullptr;
-    size_t size_ = 0;
-    TestZeAllocation opened_{};
-};
+using ze_driver::has_nt_handles;
 
 TEST_F(LevelZeroSharing, MemoryOpensOnTheOpenersDevice) {
     ASSERT_OK(try_open(rig_.make_provider(1, UMF_MEMORY_TYPE_DEVICE), get()));
@@ -87,6 +20,11 @@ TEST_F(LevelZeroSharing, MemoryOpensOnTheOpenersDevice) {
 TEST_F(LevelZeroSharing, HostMemoryOpensOnAResidentDeviceOrTheFirst) {
     use(rig_.make_provider(0, UMF_MEMORY_TYPE_HOST));
     ASSERT_OK(try_open(provider_, get()));
+    EXPECT_EQ(opened_type_, UMF_MEMORY_TYPE_HOST);
+    if (has_nt_handles()) {
+        EXPECT_EQ(opened_.import_type, ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32);
+        return;
+    }
     EXPECT_EQ(opened_.device, 0);
     ASSERT_OK(
         umfLevelZeroMemoryProviderResidentDeviceChange(provider_.get(), ze_rig().device(1), true));
@@ -131,6 +69,7 @@ TEST_F(LevelZeroSharing, OnlyMemoryOfTheProvidersKindIsAdopted) {
 }
 
 TEST_F(LevelZeroSharing, EachGetLastsUntilItsOwnPut) {
+    const size_t gets = driver().calls("zeMemGetIpcHandle");
     const size_t puts = driver().calls("zeMemPutIpcHandle");
     const HandleBytes first = get();
     HandleBytes second = get();
@@ -145,7 +84,8 @@ TEST_F(LevelZeroSharing, EachGetLastsUntilItsOwnPut) {
     // Older loaders lack the function, and the driver then keeps its descriptor until the free.
     const char* loader = kOnWindows ? "ze_loader.dll" : "libze_loader.so.1";
     const bool has_put = find_symbol(loader, "zeMemPutIpcHandle") != nullptr;
-    EXPECT_EQ(driver().calls("zeMemPutIpcHandle") - puts, has_put ? 2U : 0U);
+    EXPECT_EQ(driver().calls("zeMemPutIpcHandle") - puts,
+              has_put ? driver().calls("zeMemGetIpcHandle") - gets : 0U);
     EXPECT_EQ(driver().live("export"), has_put ? 0U : 1U);
 }
 
@@ -160,13 +100,63 @@ TEST_F(LevelZeroSharing, AFreeEndsItsExportsThoughTheDescriptorNumberReturns) {
     EXPECT_OK(try_open(provider_, fresh));
 }
 
-TEST_F(LevelZeroSharing, TheLeavesAreIntsWithThePlatformsDefault) {
+TEST_F(LevelZeroSharing, EachOfManyExportsInTurnOpensItsOwnBytes) {
+    for (uint64_t seed = 2; seed < 8; ++seed) {
+        use(make_sharer(0, 0), 3 * kMiB);
+        rig_.access().fill(memory_, kSize, seed);
+        HandleBytes blob = get();
+        void* ptr = nullptr;
+        ASSERT_OK(umfMemoryProviderOpenIPCHandle(provider_.get(), blob.data(), &ptr));
+        EXPECT_TRUE(rig_.access().holds(ptr, kSize, seed));
+        EXPECT_OK(umfMemoryProviderCloseIPCHandle(provider_.get(), ptr, size_));
+    }
+}
+
+TEST_F(LevelZeroSharing, AnExportOutlivesTheFreeOfANeighbour) {
+    void* neighbour = nullptr;
+    ASSERT_OK(umfMemoryProviderAlloc(provider_.get(), kSize, 0, &neighbour));
+    const HandleBytes blob = get();
+    EXPECT_OK(umfMemoryProviderFree(provider_.get(), neighbour, kSize));
+    EXPECT_OK(try_open(provider_, blob));
+}
+
+TEST_F(LevelZeroSharing, ANeighboursFreeDuringAnExportLetsNoOtherBufferIn) {
+    for (const bool number_is_reused : {false, true}) {
+        use(make_sharer(0, 0));
+        void* neighbour = nullptr;
+        void* other = nullptr;
+        ASSERT_OK(umfMemoryProviderAlloc(provider_.get(), kSize, 0, &neighbour));
+        ASSERT_OK(umfMemoryProviderAlloc(provider_.get(), 3 * kMiB, 0, &other));
+        std::function<void()> interfere = [&] {
+            EXPECT_OK(umfMemoryProviderFree(provider_.get(), neighbour, kSize));
+            if (ze_ipc_mem_handle_t handle{}; number_is_reused) {
+                EXPECT_ZE(zeMemGetIpcHandle(ze_rig().context(), other, &handle));
+            }
+        };
+        after_next("zeMemGetIpcHandle", interfere);
+        EXPECT_OK(try_open(provider_, get()));
+        EXPECT_OK(umfMemoryProviderFree(provider_.get(), other, 3 * kMiB));
+    }
+}
+
+TEST_F(LevelZeroSharing, AnNtHandleThatIsPutDuringItsOpenIsRefused) {
+    if (!has_nt_handles()) {
+        GTEST_SKIP() << "a descriptor that we fetched can't change its meaning";
+    }
+    const HandleBytes blob = get();
+    std::function<void()> interfere = [&] { EXPECT_OK(put(blob)); };
+    after_next("zeMemOpenIpcHandle", interfere);
+    EXPECT_EQ(try_open(provider_, blob), kArg);
+    EXPECT_EQ(driver().live("import"), 0U);
+}
+
+TEST_F(LevelZeroSharing, TheLeavesAreIntsWithTheDriversDefault) {
     const Provider provider = rig_.make_provider(0, UMF_MEMORY_TYPE_DEVICE);
     for (const char* leaf : {kImportExportLeaf, kWin32HandlesLeaf}) {
         int value = -1;
         uint64_t wide = 0;
         EXPECT_OK(umfCtlGet(leaf, &value, sizeof value, provider.get()));
-        EXPECT_EQ(value, kOnWindows ? 1 : 0);
+        EXPECT_EQ(value, has_nt_handles() ? 1 : 0);
         EXPECT_EQ(umfCtlGet(leaf, &wide, sizeof wide, provider.get()), kArg);
         EXPECT_EQ(umfCtlSet(leaf, &wide, sizeof wide, provider.get()), kArg);
     }

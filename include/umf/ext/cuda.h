@@ -1,5 +1,10 @@
 /** @file
  *  Additions to the CUDA provider: virtual memory, and freeing after the GPU's work.
+ *
+ *  A NULL stream means what it means to CUDA in the calling file: the legacy stream, or the
+ * thread's own under `CUDA_API_PER_THREAD_DEFAULT_STREAM`, which `nvcc --default-stream per-thread`
+ * defines. There, the name of each function that takes a stream stands for its `PerThread` twin.
+ *
  *  In a build without CUDA every function here gives NOT_SUPPORTED. */
 #ifndef UMFX_CUDA_H
 #define UMFX_CUDA_H
@@ -65,6 +70,14 @@ umf_result_t umfxCUDAFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr,
  *  else the driver's failure. After a failure the block is still live */
 umf_result_t umfxCUDAFreeAfterStream(umf_memory_pool_handle_t pool, void* ptr,
                                      struct CUstream_st* stream);
+
+/** As umfxCUDAFreeAfterStream(), but NULL is the calling thread's own stream. */
+umf_result_t umfxCUDAFreeAfterStreamPerThread(umf_memory_pool_handle_t pool, void* ptr,
+                                              struct CUstream_st* stream);
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define umfxCUDAFreeAfterStream umfxCUDAFreeAfterStreamPerThread
+#endif
 
 #ifdef __cplusplus
 }

@@ -3,7 +3,8 @@
  *  it, and by another stream only when the work before the free has ended.
  *
  *  Each stream is served by a scalable pool of its own, so umfPoolByPtr(), properties and IPC work
- *  on the blocks. NULL and CUDA's other special streams stand for those of the provider's context.
+ *  on the blocks. NULL and CUDA's other special streams stand for those of the provider's context;
+ *  cuda.h says which default stream NULL is.
  *  A stream may be destroyed at any time between calls. A stream that is being captured into a
  * graph is refused with NOT_SUPPORTED, and as with `cudaMalloc` the driver then invalidates the
  * capture. In a build without CUDA every function here gives NOT_SUPPORTED. */
@@ -65,6 +66,26 @@ umf_result_t umfxCUDAStreamPoolFreeAfterStreams(umfx_cuda_stream_pool_handle_t p
  *  @param pool any stream-ordered pool
  *  @return success; else the first failure, which may be one that umfxPoolCollect() reports */
 umf_result_t umfxCUDAStreamPoolTrim(umfx_cuda_stream_pool_handle_t pool);
+
+/** As umfxCUDAStreamPoolMalloc(), but NULL is the calling thread's own stream. */
+umf_result_t umfxCUDAStreamPoolMallocPerThread(umfx_cuda_stream_pool_handle_t pool, size_t size,
+                                               struct CUstream_st* stream, void** ptr);
+
+/** As umfxCUDAStreamPoolFree(), but NULL is the calling thread's own stream. */
+umf_result_t umfxCUDAStreamPoolFreePerThread(umfx_cuda_stream_pool_handle_t pool, void* ptr,
+                                             struct CUstream_st* stream);
+
+/** As umfxCUDAStreamPoolFreeAfterStreams(), but NULL is the calling thread's own stream. */
+umf_result_t umfxCUDAStreamPoolFreeAfterStreamsPerThread(umfx_cuda_stream_pool_handle_t pool,
+                                                         void* ptr,
+                                                         struct CUstream_st* const* streams,
+                                                         size_t count);
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define umfxCUDAStreamPoolMalloc umfxCUDAStreamPoolMallocPerThread
+#define umfxCUDAStreamPoolFree umfxCUDAStreamPoolFreePerThread
+#define umfxCUDAStreamPoolFreeAfterStreams umfxCUDAStreamPoolFreeAfterStreamsPerThread
+#endif
 
 #ifdef __cplusplus
 }

@@ -56,40 +56,62 @@ public:
     static Listing* of(const Chunk& chunk) { return static_cast<Listing*>(chunk.attachment.get()); }
 
     umf_result_t publish(const Chunk& chunk, size_t page_size) {
-        UMF_TRY(chunk.export_handle().store(&descriptor_));
-        UMF_TRY(offer_.publish(descriptor_.native()));
+        auto exported = chunk.export_handle();
+        UMF_TRY(exported);
+        descriptor_.reset(std::move(*exported));
+        UMF_TRY(offer_.publish(descriptor_));
         entry = {offer_.route(), chunk.range.size / page_size};
         place_ = entry;
         return kOk;
     }
+
+    bool lost() const { return descriptor_.lost(); }
 
     Entry entry;
     size_t spans = 0;
 
 private:
     Entry& place_;
-    os::Handle descriptor_;
+    os::WatchedHandle descriptor_;
     ipc::Offer offer_;
 };
 
 Result<Owned<Directory>> Directory::create(VirtualMemory& memory) {
+    if (!memory.is_exportable()) {
+        return fail(kNotSupported, "the device can't export virtual memory; use the plain mode");
+    }
     auto made = make<Directory>(memory);
     UMF_TRY(made);
     Directory& directory = **made;
-    const size_t size =
-        round_up(memory.range().size / memory.page_size() * sizeof(Entry), os::page_size());
-    UMF_TRY(os::create_fixed_object("umf-cuda-directory", size).store(&directory.object_));
-    UMF_TRY(os::Mapping::of(directory.object_, {.size = size}).store(&directory.entries_));
-    UMF_TRY(directory.offer_.publish(directory.object_.native()));
+    const size_t size = round_up(memory.page_count() * sizeof(Entry), os::page_size());
+    auto object = os::create_fixed_object("umf-cuda-directory", size);
+    UMF_TRY(object);
+    UMF_TRY(os::Mapping::of(*object, {.size = size}).store(&directory.entries_));
+    directory.object_.reset(std::move(*object));
+    UMF_TRY(directory.offer_.publish(directory.object_));
     return made;
 }
 
+Directory::~Directory() {
+    const Lock lock(memory_.mutex);
+    for (Chunk* chunk = memory_.first_chunk_from(0); chunk != nullptr;
+         chunk = AddressTree<Chunk>::next(*chunk)) {
+        chunk->attachment.reset();
+    }
+}
+
 umf_result_t Directory::list(Chunk& chunk) {
+    if (chunk.attachment && Listing::of(chunk)->lost()) {
+        chunk.attachment.reset();
+    }
     if (!chunk.attachment) {
-        const size_t page = (chunk.range.base - memory_.range().base) / memory_.page_size();
+        const size_t page = (chunk.range.base - memory_.base()) / memory_.page_size();
         auto listing = make<Listing>(static_cast<Entry*>(entries_.address())[page]);
         UMF_TRY(listing);
-        UMF_TRY((*listing)->publish(chunk, memory_.page_size()));
+        {
+            const Unlock unlocked(memory_.mutex);
+            UMF_TRY((*listing)->publish(chunk, memory_.page_size()));
+        }
         chunk.attachment = std::move(*listing);
     }
     ++Listing::of(chunk)->spans;
@@ -105,13 +127,11 @@ void Directory::unlist(Chunk* first, size_t count) {
 }
 
 Result<SharedSpan> Directory::offer(Range range, uint64_t& offset) {
-    if (!memory_.is_allocated(range)) {
-        return fail(kInvalidArgument, "the %zu bytes at %p lie in no one allocation", range.size,
-                    range.pointer());
-    }
+    UMF_TRY(memory_.check_allocated(range, false));
+    const Lock lock(memory_.mutex);
     Chunk* first = memory_.first_chunk_from(range.base);
     SharedSpan span{offer_.route(), memory_.page_size(),
-                    (first->range.base - memory_.range().base) / memory_.page_size()};
+                    (first->range.base - memory_.base()) / memory_.page_size()};
     for (Chunk* chunk = first; chunk != nullptr && chunk->range.base < range.end();
          chunk = AddressTree<Chunk>::next(*chunk)) {
         if (const umf_result_t listed = list(*chunk); listed != kOk) {
@@ -129,8 +149,8 @@ umf_result_t Directory::withdraw(const SharedSpan& span) {
     if (span.directory.secret != offer_.route().secret) {
         return fail(kInvalidArgument, "the handle is from another provider");
     }
-    Chunk* first =
-        memory_.first_chunk_from(memory_.range().base + span.first_page * span.page_size);
+    const Lock lock(memory_.mutex);
+    Chunk* first = memory_.first_chunk_from(memory_.base() + span.first_page * span.page_size);
     uint64_t digest = 0;
     size_t count = 0;
     for (Chunk* chunk = first; chunk != nullptr && chunk->attachment && count < span.chunk_count;

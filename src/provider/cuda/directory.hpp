@@ -19,11 +19,17 @@ struct SharedSpan {
     uint64_t digest = 0;
 };
 
-// The exporter never reads it back, so what a peer writes there can't harm it. Not thread-safe.
+// The exporter never reads it back, so what a peer writes there can't harm it. One thread at a time
+// may call it, while others allocate and free.
 class Directory : public metadata::Object, Pinned {
 public:
     static Result<Owned<Directory>> create(VirtualMemory& memory);
     explicit Directory(VirtualMemory& memory) : memory_(memory) {}
+    // Withdraws every chunk.
+    ~Directory();
+
+    // The program has closed its descriptor, so no peer can reach it.
+    bool lost() const { return object_.lost(); }
 
     // Offers the chunks under a part of an allocation. `offset` receives its place in the first.
     Result<SharedSpan> offer(Range range, uint64_t& offset);
@@ -33,11 +39,11 @@ public:
 private:
     class Listing;
 
-    umf_result_t list(Chunk& chunk);
-    void unlist(Chunk* first, size_t count);
+    umf_result_t list(Chunk& chunk) UMF_REQUIRES(memory_.mutex);
+    void unlist(Chunk* first, size_t count) UMF_REQUIRES(memory_.mutex);
 
     VirtualMemory& memory_;
-    os::Handle object_;
+    os::WatchedHandle object_;
     os::Mapping entries_;
     ipc::Offer offer_;
 };

@@ -6,7 +6,7 @@
 namespace umf::cuda {
 namespace {
 
-constexpr auto kErrorSlot = static_cast<size_t>(ProviderKind::Cuda);
+constinit LastError last_error;
 
 Text<255> describe(CUresult result) {
     const char* name = nullptr;
@@ -68,9 +68,7 @@ umf_result_t load_extended_driver() {
 }
 
 umf_result_t fail_driver(CUresult result, const char* call) {
-    if (ThreadState* thread = this_thread()) {
-        thread->native_errors[kErrorSlot].code = result;
-    }
+    last_error.set({.code = result});
     return fail(code_for(result), "%s failed: %s", call, describe(result).c_str());
 }
 
@@ -85,10 +83,16 @@ umf_result_t last_native_error(const char** message, int32_t* code) {
     if (thread == nullptr) {
         return kOutOfMemory;
     }
-    *code = thread->native_errors[kErrorSlot].code;
+    *code = last_error.get().code;
     thread->native_text = describe(static_cast<CUresult>(*code));
     *message = thread->native_text.c_str();
     return kOk;
+}
+
+Result<bool> device_has(CUdevice device, CUdevice_attribute attribute) {
+    int value = 0;
+    UMF_TRY(UMF_CUDA_CALL(cuDeviceGetAttribute, &value, attribute, device));
+    return value != 0;
 }
 
 umf_result_t synchronize(CUcontext context) {

@@ -4,6 +4,8 @@
 #include "provider/gpu_driver.hpp"
 #include "utils/range.hpp"
 
+// Whatever the build's flags, stream 0 is the legacy stream in here; ext/cuda.h serves callers.
+#undef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #include <cuda.h>
 
 namespace umf::cuda {
@@ -24,7 +26,8 @@ namespace umf::cuda {
     X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle) \
     X(cuMemImportFromShareableHandle) X(cuStreamGetId) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
     X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
-    X(cuEventQuery) X(cuEventSynchronize)
+    X(cuEventQuery) X(cuEventSynchronize) X(cuDeviceGetAttribute) X(cuStreamCreate) \
+    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuMemsetD8Async) X(cuMemcpyAsync)
 // clang-format on
 
 struct Driver {
@@ -84,6 +87,34 @@ private:
     CUcontext previous_ = nullptr;
     bool switched_ = false;
 };
+
+// While any thread captures a graph in global mode, allocating, freeing and waiting are refused and
+// ruin that capture, unless the calling thread is in relaxed mode.
+class [[nodiscard]] RelaxedCapture : Pinned {
+public:
+    RelaxedCapture() : exchanged_(exchange() == CUDA_SUCCESS) {}
+    ~RelaxedCapture() {
+        if (exchanged_) {
+            report_cleanup(check(exchange(), "cuThreadExchangeStreamCaptureMode"));
+        }
+    }
+
+private:
+    CUresult exchange() {
+        const auto call = driver().cuThreadExchangeStreamCaptureMode;
+        return call != nullptr ? call(&other_mode_) : CUDA_ERROR_NOT_SUPPORTED;
+    }
+
+    CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+    const bool exchanged_;
+};
+
+// For the calls that a provider makes.
+class [[nodiscard]] ProviderScope : public ContextScope {
+    RelaxedCapture relaxed_;
+};
+
+Result<bool> device_has(CUdevice device, CUdevice_attribute attribute);
 
 // Waits for all the work in a context.
 umf_result_t synchronize(CUcontext context);

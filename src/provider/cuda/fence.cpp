@@ -42,13 +42,8 @@ FenceStatus status_from(CUresult result) {
 }
 
 CUresult ask(CUresult (*call)(CUevent), CUevent event) {
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    CUresult result = driver().cuThreadExchangeStreamCaptureMode(&mode);
-    if (result == CUDA_SUCCESS) {
-        result = call(event);
-        report_cleanup(UMF_CUDA_CALL(cuThreadExchangeStreamCaptureMode, &mode));
-    }
-    return result;
+    const RelaxedCapture relaxed;
+    return call(event);
 }
 
 struct ClientEvent {

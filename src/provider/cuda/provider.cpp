@@ -3,9 +3,6 @@
 namespace umf::cuda {
 namespace {
 
-// Holes that were given back under pressure leave addresses unused, and addresses cost nothing.
-constexpr size_t kAddressesPerDeviceByte = 4;
-
 Result<int> attribute_of(uintptr_t address, CUpointer_attribute attribute) {
     int value = 0;
     UMF_TRY(UMF_CUDA_CALL(cuPointerGetAttribute, &value, attribute, address));
@@ -23,8 +20,14 @@ Result<umf_usm_memory_type_t> type_at(uintptr_t address) {
     return *type == CU_MEMORYTYPE_HOST ? UMF_MEMORY_TYPE_HOST : UMF_MEMORY_TYPE_DEVICE;
 }
 
-umf_result_t fail_no_allocation(const void* pointer, size_t size) {
-    return fail(kInvalidArgument, "%p starts no allocation of %zu bytes", pointer, size);
+// Where a device has no concurrent access, as on Windows, the host faults on managed memory while
+// any kernel runs, unless that memory is attached to the host.
+Result<bool> is_host_accessible(const CudaParams& params) {
+    if (params.place.type != UMF_MEMORY_TYPE_SHARED || params.flags == CU_MEM_ATTACH_HOST ||
+        driver().cuDeviceGetAttribute == nullptr) {
+        return params.place.type != UMF_MEMORY_TYPE_DEVICE;
+    }
+    return device_has(params.place.device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
 }
 
 } // namespace
@@ -44,18 +47,10 @@ Result<Owned<CudaProvider>> CudaProvider::create(const CudaParams& params) {
     UMF_TRY(made);
     CudaProvider& provider = **made;
     UMF_TRY(provider.granularity(CU_MEM_ALLOC_GRANULARITY_MINIMUM).store(&provider.page_));
+    UMF_TRY(is_host_accessible(params).store(&provider.host_accessible_));
     if (params.address_space) {
-        size_t size = *params.address_space;
-        if (size == 0) {
-            UMF_TRY(UMF_CUDA_CALL(cuDeviceTotalMem, &size, params.place.device));
-            size *= kAddressesPerDeviceByte;
-        }
-        if (rounding_overflows(size, provider.page_)) {
-            return fail(kInvalidArgument, "%zu bytes are more than any address space", size);
-        }
-        UMF_TRY(
-            make<VirtualMemory>(params.place.device, provider.page_, round_up(size, provider.page_))
-                .store(&provider.virtual_));
+        UMF_TRY(VirtualMemory::create(params.place.device, provider.page_, *params.address_space)
+                    .store(&provider.virtual_));
     }
     return made;
 }
@@ -91,13 +86,18 @@ Result<CudaProvider*> CudaProvider::behind(const Provider& provider) {
 
 umf_result_t CudaProvider::finalize() {
     umf_result_t result = kOk;
-    for (auto& import : imports_) {
-        keep_first_failure(result, close_import(import.facts));
+    const RelaxedCapture relaxed;
+    while (const auto import = imports_.take_oldest()) {
+        keep_first_failure(result, close_import(import->facts));
+    }
+    if (own_stream_ != nullptr) {
+        keep_first_failure(result, UMF_CUDA_CALL(cuStreamDestroy, own_stream_));
     }
     if (virtual_) {
+        directory_.reset();
         // After a failed wait the context is dead or gone, and its memory must still be returned.
         keep_first_failure(result,
-                           virtual_->mapped_bytes() != 0 ? synchronize(place().context) : kOk);
+                           virtual_->usage().mapped != 0 ? synchronize(place().context) : kOk);
         keep_first_failure(result, virtual_->release_all());
     }
     if (holds_primary_context_) {
@@ -122,21 +122,18 @@ umf_result_t CudaProvider::last_native_error(const char** message, int32_t* code
 }
 
 Result<void*> CudaProvider::alloc(size_t size, size_t alignment) {
+    ProviderScope scope;
+    UMF_TRY(scope.enter(place().context));
+    if (virtual_) {
+        return virtual_->allocate(size, alignment);
+    }
     auto entry = make<Sizes::Entry>();
     UMF_TRY(entry);
     (*entry)->facts = size;
-    ContextScope scope;
-    UMF_TRY(scope.enter(place().context));
-    void* pointer = nullptr;
-    if (!virtual_) {
-        UMF_TRY(alloc_in_driver(size, alignment).store(&pointer));
-    }
-    const Lock lock(mutex_);
-    if (virtual_) {
-        UMF_TRY(virtual_->allocate(size, alignment).store(&pointer));
-    }
-    if (pointer != nullptr) {
-        sizes_.insert(pointer, std::move(*entry));
+    auto pointer = alloc_in_driver(size, alignment);
+    if (pointer && *pointer != nullptr) {
+        const Lock lock(mutex_);
+        sizes_.insert(*pointer, std::move(*entry));
     }
     return pointer;
 }
@@ -174,17 +171,13 @@ umf_result_t CudaProvider::free_in_driver(void* pointer) {
                                                 : UMF_CUDA_CALL(cuMemFree, address_of(pointer));
 }
 
-bool CudaProvider::is_virtual(const void* pointer) {
-    const Lock lock(mutex_);
-    return virtual_ && virtual_->range().contains(address_of(pointer));
-}
-
 // An address that we don't know may be adopted memory, which the statistics never counted.
 Result<size_t> CudaProvider::free(void* pointer, size_t size) {
-    ContextScope scope;
+    ProviderScope scope;
     UMF_TRY(scope.enter(place().context));
     if (is_virtual(pointer)) {
-        return free_virtual(pointer, size);
+        UMF_TRY(synchronize(place().context));
+        return virtual_->free(pointer, size);
     }
     const Lock lock(mutex_);
     // Taken first, because the driver may hand the address out again at once.
@@ -203,63 +196,50 @@ Result<size_t> CudaProvider::free(void* pointer, size_t size) {
     return result;
 }
 
-Result<size_t> CudaProvider::free_virtual(void* pointer, size_t size) {
-    UMF_TRY(synchronize(place().context));
-    const Lock lock(mutex_);
-    const Sizes::Entry* entry = sizes_.find(pointer);
-    if (entry == nullptr || (size != 0 && size != entry->facts)) {
-        return fail_no_allocation(pointer, size);
-    }
-    virtual_->free(pointer);
-    return sizes_.take(pointer)->facts;
-}
-
 umf_result_t CudaProvider::split(void* pointer, size_t total, size_t first) {
-    if (!virtual_) {
-        return unsupported("splitting outside virtual-memory mode");
-    }
-    auto upper = make<Sizes::Entry>();
-    UMF_TRY(upper);
-    const Lock lock(mutex_);
-    Sizes::Entry* lower = sizes_.find(pointer);
-    if (lower == nullptr || lower->facts != total || first == 0 || first >= total) {
-        return fail_no_allocation(pointer, total);
-    }
-    UMF_TRY(virtual_->split(pointer, first));
-    lower->facts = first;
-    (*upper)->facts = total - first;
-    sizes_.insert(pointer_to(address_of(pointer) + first), std::move(*upper));
-    return kOk;
+    return virtual_ ? virtual_->split(pointer, total, first)
+                    : unsupported("splitting outside virtual-memory mode");
 }
 
 umf_result_t CudaProvider::merge(void* lower, void* upper, size_t total) {
-    if (!virtual_) {
-        return unsupported("merging outside virtual-memory mode");
+    return virtual_ ? virtual_->merge(lower, upper, total)
+                    : unsupported("merging outside virtual-memory mode");
+}
+
+// The legacy stream would wait for unrelated work, and ruin a capture on any blocking stream.
+umf_result_t CudaProvider::run_in_own_stream(FunctionRef<umf_result_t(CUstream)> enqueue) {
+    UMF_TRY(load_extended_driver());
+    ProviderScope scope;
+    UMF_TRY(scope.enter(place().context));
+    if (own_stream_ == nullptr) {
+        CUstream made = nullptr;
+        UMF_TRY(UMF_CUDA_CALL(cuStreamCreate, &made, CU_STREAM_NON_BLOCKING));
+        if (CUstream none = nullptr; !own_stream_.compare_exchange_strong(none, made)) {
+            report_cleanup(UMF_CUDA_CALL(cuStreamDestroy, made));
+        }
     }
-    const Lock lock(mutex_);
-    Sizes::Entry* low = sizes_.find(lower);
-    const Sizes::Entry* high = sizes_.find(upper);
-    if (low == nullptr || high == nullptr || address_of(lower) + low->facts != address_of(upper) ||
-        low->facts + high->facts != total) {
-        return fail(kInvalidArgument, "%p and %p start no adjacent allocations of %zu bytes in all",
-                    lower, upper, total);
-    }
-    virtual_->merge(lower, upper);
-    low->facts = total;
-    sizes_.take(upper);
-    return kOk;
+    UMF_TRY(enqueue(own_stream_));
+    return UMF_CUDA_CALL(cuStreamSynchronize, own_stream_);
+}
+
+umf_result_t CudaProvider::fill_with_zeros(Range range) {
+    return run_in_own_stream([&](CUstream stream) {
+        return UMF_CUDA_CALL(cuMemsetD8Async, range.base, 0, range.size, stream);
+    });
+}
+
+umf_result_t CudaProvider::copy(void* to, const void* from, size_t size) {
+    return run_in_own_stream([&](CUstream stream) {
+        return UMF_CUDA_CALL(cuMemcpyAsync, address_of(to), address_of(from), size, stream);
+    });
 }
 
 umf_result_t CudaProvider::check_adoptable(Range range, bool transferred) {
     if (is_virtual(range.pointer())) {
-        const Lock lock(mutex_);
-        const Sizes::Entry* entry = sizes_.find(range.pointer());
-        const bool fits = transferred ? entry != nullptr && entry->facts == range.size
-                                      : virtual_->is_allocated(range);
-        return fits ? kOk : fail_no_allocation(range.pointer(), range.size);
+        return virtual_->check_allocated(range, transferred);
     }
     UMF_TRY(load_extended_driver());
-    ContextScope scope;
+    ProviderScope scope;
     UMF_TRY(scope.enter(place().context));
     auto type = type_at(range.base);
     UMF_TRY(type);
@@ -273,7 +253,8 @@ umf_result_t CudaProvider::check_adoptable(Range range, bool transferred) {
     size_t size = 0;
     UMF_TRY(UMF_CUDA_CALL(cuMemGetAddressRange, &base, &size, range.base));
     if (!Range{base, size}.covers(range) || (transferred && base != range.base)) {
-        return fail_no_allocation(range.pointer(), range.size);
+        return fail(kInvalidArgument, "%p starts no allocation of %zu bytes", range.pointer(),
+                    range.size);
     }
     return kOk;
 }
@@ -282,12 +263,12 @@ umf_result_t CudaProvider::mapped_bytes(size_t* bytes, size_t* peak) {
     if (!virtual_) {
         return fail(kInvalidArgument, "the provider is not in virtual-memory mode");
     }
-    const Lock lock(mutex_);
+    const VirtualMemory::Usage usage = virtual_->usage();
     if (bytes != nullptr) {
-        *bytes = virtual_->mapped_bytes();
+        *bytes = usage.mapped;
     }
     if (peak != nullptr) {
-        *peak = virtual_->peak_mapped_bytes();
+        *peak = usage.peak;
     }
     return kOk;
 }

@@ -4,6 +4,7 @@
 #include "provider/address_table.hpp"
 #include "provider/cuda/directory.hpp"
 #include "provider/gpu_provider.hpp"
+#include "utils/function_ref.hpp"
 
 #include <optional>
 
@@ -31,7 +32,7 @@ public:
 
     explicit CudaProvider(const CudaParams& params)
         : GpuProvider(params.place), flags_(params.flags) {}
-    umf_result_t finalize() override;
+    umf_result_t finalize() override UMF_UNCHECKED_LOCKS;
 
     Result<void*> alloc(size_t size, size_t alignment) override;
     Result<size_t> free(void* pointer, size_t size) override;
@@ -42,8 +43,13 @@ public:
     Result<size_t> min_page_size(const void* /*pointer*/) override { return page_; }
     Result<size_t> recommended_page_size(size_t size) override;
     MemoryTraits traits() const override {
-        return {.prefers_growth = virtual_ != nullptr, .export_granule = virtual_ ? page_ : 0};
+        return {.host_accessible = host_accessible_,
+                .shared = true,
+                .prefers_growth = virtual_ != nullptr,
+                .export_granule = virtual_ ? page_ : 0};
     }
+    umf_result_t fill_with_zeros(Range range) override;
+    umf_result_t copy(void* to, const void* from, size_t size) override;
     umf_result_t mapped_bytes(size_t* bytes, size_t* peak);
 
     // These are in sharing.cpp.
@@ -65,22 +71,26 @@ private:
     Result<size_t> granularity(CUmemAllocationGranularity_flags which) const;
     Result<void*> alloc_in_driver(size_t size, size_t alignment);
     umf_result_t free_in_driver(void* pointer);
-    Result<size_t> free_virtual(void* pointer, size_t size);
-    bool is_virtual(const void* pointer);
+    bool is_virtual(const void* pointer) { return virtual_ && virtual_->contains(pointer); }
+    umf_result_t run_in_own_stream(FunctionRef<umf_result_t(CUstream)> enqueue);
     umf_result_t close_import(Import& import);
 
     const unsigned flags_;
     size_t page_ = 0;
     bool holds_primary_context_ = false;
+    bool host_accessible_ = false;
+    // For fills and copies, made on first need.
+    std::atomic<CUstream> own_stream_{nullptr};
 
-    // Guards the rest. It is never held while waiting for the device or a peer.
+    // Never held across a call of the driver.
     Mutex mutex_;
-    // As they were asked for.
-    Sizes sizes_;
-    AddressTable<Import> imports_;
-    // The chunks' listings point into the directory, so it is destroyed after them.
-    Owned<Directory> directory_;
+    // Of what we allocated in plain mode, which tells it from adopted memory.
+    Sizes sizes_ UMF_GUARDED_BY(mutex_);
+    AddressTable<Import> imports_ UMF_GUARDED_BY(mutex_);
+
     Owned<VirtualMemory> virtual_;
+    Mutex directory_mutex_;
+    Owned<Directory> directory_ UMF_GUARDED_BY(directory_mutex_);
 };
 
 } // namespace umf::cuda

@@ -51,13 +51,14 @@ Result<size_t> CudaProvider::ipc_blob_size() {
 
 umf_result_t CudaProvider::get_ipc_blob(const void* pointer, size_t size, void* bytes) {
     UMF_TRY(ipc_blob_size());
-    ContextScope scope;
+    ProviderScope scope;
     UMF_TRY(scope.enter(place().context));
     Blob blob;
     if (is_virtual(pointer)) {
         UMF_TRY(ipc::prepare_to_offer());
-        const Lock lock(mutex_);
-        if (!directory_) {
+        const Lock lock(directory_mutex_);
+        if (!directory_ || directory_->lost()) {
+            directory_.reset();
             UMF_TRY(Directory::create(*virtual_).store(&directory_));
         }
         UMF_TRY(directory_->offer({address_of(pointer), size}, blob.offset).store(&blob.span));
@@ -76,7 +77,7 @@ umf_result_t CudaProvider::put_ipc_blob(void* bytes) {
     if (blob->span.chunk_count == 0) {
         return kOk;
     }
-    const Lock lock(mutex_);
+    const Lock lock(directory_mutex_);
     return directory_ ? directory_->withdraw(blob->span)
                       : fail(kInvalidArgument, "the handle is from another provider");
 }
@@ -88,7 +89,7 @@ Result<void*> CudaProvider::open_ipc_blob(void* bytes) {
     auto entry = make<AddressTable<Import>::Entry>();
     UMF_TRY(entry);
     Import& import = (*entry)->facts;
-    ContextScope scope;
+    ProviderScope scope;
     UMF_TRY(scope.enter(place().context));
     uintptr_t address = blob->address;
     if (blob->span.chunk_count != 0) {
@@ -108,7 +109,7 @@ Result<void*> CudaProvider::open_ipc_blob(void* bytes) {
 }
 
 umf_result_t CudaProvider::close_import(Import& import) {
-    ContextScope scope;
+    ProviderScope scope;
     umf_result_t result = scope.enter(place().context);
     if (import.span) {
         keep_first_failure(result, synchronize(place().context));

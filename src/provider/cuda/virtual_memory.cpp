@@ -14,6 +14,16 @@ struct Win32ObjectAttributes {
     uint64_t unset[5] = {};
 };
 
+// Holes that were given back under pressure leave addresses unused, and addresses cost nothing.
+constexpr size_t kAddressesPerDeviceByte = 4;
+
+// The tags of a taken piece: a client has it, or its chunks are being mapped or unmapped.
+enum : uint8_t { kInTransit, kAllocated };
+
+umf_result_t fail_no_allocation(const void* pointer, size_t size) {
+    return fail(kInvalidArgument, "the %zu bytes at %p are no one allocation", size, pointer);
+}
+
 } // namespace
 
 umf_result_t Reservation::reserve(size_t size, size_t alignment) {
@@ -28,17 +38,18 @@ umf_result_t Reservation::release() {
     return range.size != 0 ? UMF_CUDA_CALL(cuMemAddressFree, range.base, range.size) : kOk;
 }
 
-Result<Owned<Chunk>> Chunk::create(Range range, CUdevice device) {
+Result<Owned<Chunk>> Chunk::create(Range range, const CUmemAllocationProp& kind) {
     auto made = make<Chunk>();
     UMF_TRY(made);
     Chunk& chunk = **made;
     chunk.range = range;
     Win32ObjectAttributes attributes;
-    CUmemAllocationProp properties = device_memory(device);
-    properties.requestedHandleTypes = kHandleType;
-    properties.win32HandleMetaData = os::kIsWindows ? &attributes : nullptr;
+    CUmemAllocationProp properties = kind;
+    if (kind.requestedHandleTypes == CU_MEM_HANDLE_TYPE_WIN32) {
+        properties.win32HandleMetaData = &attributes;
+    }
     UMF_TRY(UMF_CUDA_CALL(cuMemCreate, &chunk.handle_, range.size, &properties, 0));
-    UMF_TRY(chunk.map(device));
+    UMF_TRY(chunk.map(kind.location.id));
     return made;
 }
 
@@ -71,12 +82,32 @@ Result<os::Handle> Chunk::export_handle() const {
 }
 
 umf_result_t Chunk::release() {
-    attachment.reset();
     if (mapped_) {
         UMF_TRY(UMF_CUDA_CALL(cuMemUnmap, range.base, range.size));
         mapped_ = false;
     }
     return std::exchange(has_handle_, false) ? UMF_CUDA_CALL(cuMemRelease, handle_) : kOk;
+}
+
+Result<Owned<VirtualMemory>> VirtualMemory::create(CUdevice device, size_t page,
+                                                   size_t address_space) {
+    if (address_space == 0) {
+        UMF_TRY(UMF_CUDA_CALL(cuDeviceTotalMem, &address_space, device));
+        address_space *= kAddressesPerDeviceByte;
+    }
+    if (rounding_overflows(address_space, page)) {
+        return fail(kInvalidArgument, "%zu bytes are more than any address space", address_space);
+    }
+    auto exportable = device_has(
+        device, os::kIsWindows ? CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_WIN32_HANDLE_SUPPORTED
+                               : CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED);
+    UMF_TRY(exportable);
+    auto rdma = device_has(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED);
+    UMF_TRY(rdma);
+    CUmemAllocationProp kind = device_memory(device);
+    kind.requestedHandleTypes = *exportable ? kHandleType : CU_MEM_HANDLE_TYPE_NONE;
+    kind.allocFlags.gpuDirectRDMACapable = *rdma ? 1 : 0;
+    return make<VirtualMemory>(kind, page, round_up(address_space, page));
 }
 
 umf_result_t VirtualMemory::release_all() {
@@ -89,14 +120,32 @@ umf_result_t VirtualMemory::release_all() {
     return result;
 }
 
-Result<heap::Piece*> VirtualMemory::take_lowest(size_t size, size_t alignment) {
-    // Reserving this late costs a provider that only imports no addresses.
+bool VirtualMemory::contains(const void* pointer) {
+    const Lock lock(mutex);
+    return reservation_.range().contains(address_of(pointer));
+}
+
+VirtualMemory::Usage VirtualMemory::usage() {
+    const Lock lock(mutex);
+    return usage_;
+}
+
+// Reserving this late costs a provider that only imports no addresses.
+umf_result_t VirtualMemory::reserve() {
     if (reservation_.range().size == 0) {
-        UMF_TRY(reservation_.reserve(address_space_, page_));
+        const Unlock unlocked(mutex);
+        Reservation made;
+        UMF_TRY(made.reserve(address_space_, page_));
+        const Lock lock(mutex);
+        if (reservation_.range().size == 0) {
+            reservation_.swap(made);
+        }
     }
-    if (addresses_.total_bytes() == 0) {
-        UMF_TRY(addresses_.add_extent(reservation_.range()));
-    }
+    return addresses_.total_bytes() == 0 ? addresses_.add_extent(reservation_.range()).code() : kOk;
+}
+
+Result<heap::Piece*> VirtualMemory::take_lowest(size_t size, size_t alignment) {
+    UMF_TRY(reserve());
     for (heap::Piece& piece : addresses_.pieces()) {
         const Range part{round_up(piece.range.base, alignment), size};
         if (piece.free && piece.range.covers(part)) {
@@ -118,13 +167,16 @@ Result<void*> VirtualMemory::allocate(size_t size, size_t alignment) {
         return fail(kOutOfMemory, "%zu bytes are more than the provider's %zu bytes of addresses",
                     size, address_space_);
     }
+    const Lock lock(mutex);
     auto piece = take_lowest(round_up(size, page_), std::max(alignment, page_));
     UMF_TRY(piece);
+    (*piece)->tag = kInTransit;
     if (const umf_result_t mapped = map_missing((*piece)->range); mapped != kOk) {
         give_back(**piece);
         return mapped;
     }
-    peak_mapped_bytes_ = std::max(peak_mapped_bytes_, mapped_bytes_);
+    (*piece)->tag = kAllocated;
+    usage_.peak = std::max(usage_.peak, usage_.mapped);
     return (*piece)->range.pointer();
 }
 
@@ -145,50 +197,106 @@ umf_result_t VirtualMemory::map_missing(Range range) {
         }
         const uintptr_t end = std::min({range.end(), address + round_up(kLargestChunk, page_),
                                         next != nullptr ? next->range.base : UINTPTR_MAX});
-        auto chunk = Chunk::create({address, end - address}, device_);
-        UMF_TRY(chunk);
-        chunks_.insert(*chunk->release());
-        mapped_bytes_ += end - address;
+        Owned<Chunk> chunk;
+        {
+            const Unlock unlocked(mutex);
+            UMF_TRY(Chunk::create({address, end - address}, kind_).store(&chunk));
+        }
+        chunks_.insert(*chunk.release());
+        usage_.mapped += end - address;
         address = end;
     }
     return kOk;
 }
 
 // A chunk that can't be unmapped stays, and serves a later allocation.
+umf_result_t VirtualMemory::unmap_if_free(Chunk& chunk) {
+    const Range range = chunk.range;
+    heap::Piece& around = *addresses_.containing(range.base);
+    if (!around.free || !around.range.covers(range)) {
+        return kOk;
+    }
+    auto piece = addresses_.take_part(around, range);
+    UMF_TRY(piece);
+    (*piece)->tag = kInTransit;
+    chunk.attachment.reset();
+    umf_result_t result = kOk;
+    {
+        const Unlock unlocked(mutex);
+        result = chunk.release();
+    }
+    if (!chunk.is_mapped()) {
+        usage_.mapped -= range.size;
+        chunks_.remove(chunk);
+        delete &chunk;
+    }
+    addresses_.give_back(**piece);
+    return result;
+}
+
 void VirtualMemory::give_back(heap::Piece& piece) {
     const Range free = addresses_.give_back(piece).range;
     for (Chunk* next = first_chunk_from(free.base); next && next->range.base < free.end();) {
-        Chunk& chunk = *std::exchange(next, AddressTree<Chunk>::next(*next));
-        if (free.covers(chunk.range)) {
-            report_cleanup(chunk.release());
-        }
-        if (!chunk.is_mapped()) {
-            mapped_bytes_ -= chunk.range.size;
-            chunks_.remove(chunk);
-            delete &chunk;
-        }
+        const uintptr_t end = next->range.end();
+        report_cleanup(unmap_if_free(*next));
+        next = first_chunk_from(end);
     }
 }
 
-void VirtualMemory::free(void* pointer) {
-    give_back(*addresses_.taken_at(address_of(pointer)));
-}
-
-umf_result_t VirtualMemory::split(void* pointer, size_t first) {
-    if (first % page_ != 0) {
-        return fail(kInvalidArgument, "%zu is not a multiple of the %zu-byte page", first, page_);
+Result<heap::Piece*> VirtualMemory::allocation_at(const void* pointer, size_t size) {
+    heap::Piece* piece = addresses_.taken_at(address_of(pointer));
+    if (piece == nullptr || piece->tag != kAllocated ||
+        (size != 0 && piece->range.size - size >= page_)) {
+        return fail_no_allocation(pointer, size);
     }
-    return addresses_.divide(*addresses_.taken_at(address_of(pointer)), first).code();
+    return piece;
 }
 
-void VirtualMemory::merge(void* lower, void* upper) {
-    addresses_.unite(*addresses_.taken_at(address_of(lower)),
-                     *addresses_.taken_at(address_of(upper)));
+Result<size_t> VirtualMemory::free(void* pointer, size_t size) {
+    const Lock lock(mutex);
+    auto piece = allocation_at(pointer, size);
+    UMF_TRY(piece);
+    const size_t freed = size != 0 ? size : (*piece)->range.size;
+    give_back(**piece);
+    return freed;
 }
 
-bool VirtualMemory::is_allocated(Range range) const {
+umf_result_t VirtualMemory::split(void* pointer, size_t total, size_t first) {
+    if (first == 0 || first >= total || first % page_ != 0) {
+        return fail(kInvalidArgument, "%zu bytes can't be split after %zu: pages have %zu bytes",
+                    total, first, page_);
+    }
+    const Lock lock(mutex);
+    auto lower = allocation_at(pointer, total);
+    UMF_TRY(lower);
+    auto upper = addresses_.divide(**lower, first);
+    UMF_TRY(upper);
+    (*upper)->tag = kAllocated;
+    return kOk;
+}
+
+umf_result_t VirtualMemory::merge(void* lower, void* upper, size_t total) {
+    const size_t first = address_of(upper) - address_of(lower);
+    const Lock lock(mutex);
+    auto low = allocation_at(lower, first);
+    UMF_TRY(low);
+    auto high = allocation_at(upper, total - first);
+    UMF_TRY(high);
+    if (first != (*low)->range.size || first >= total) {
+        return fail_no_allocation(lower, total);
+    }
+    addresses_.unite(**low, **high);
+    return kOk;
+}
+
+umf_result_t VirtualMemory::check_allocated(Range range, bool whole) {
+    const Lock lock(mutex);
     const heap::Piece* piece = addresses_.containing(range.base);
-    return piece != nullptr && !piece->free && piece->range.covers(range) && range.size != 0;
+    if (piece == nullptr || piece->free || piece->tag != kAllocated || range.size == 0 ||
+        !piece->range.covers(range)) {
+        return fail_no_allocation(range.pointer(), range.size);
+    }
+    return whole ? allocation_at(range.pointer(), range.size).code() : kOk;
 }
 
 } // namespace umf::cuda

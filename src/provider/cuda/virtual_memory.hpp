@@ -13,6 +13,7 @@ public:
     ~Reservation() { report_cleanup(release()); }
     umf_result_t reserve(size_t size, size_t alignment);
     umf_result_t release();
+    void swap(Reservation& other) { std::swap(range_, other.range_); }
     Range range() const { return range_; }
 
 private:
@@ -23,12 +24,12 @@ private:
 // part of it.
 class Chunk : public TreeNode, public metadata::Object, Pinned {
 public:
-    // Something that must end before the chunk does.
+    // Something that must end before the chunk is released.
     struct Attachment : metadata::Object {
         virtual ~Attachment() = default;
     };
 
-    static Result<Owned<Chunk>> create(Range range, CUdevice device);
+    static Result<Owned<Chunk>> create(Range range, const CUmemAllocationProp& kind);
     // The handle stays the caller's.
     static Result<Owned<Chunk>> import(Range range, CUdevice device, const os::Handle& shared);
     ~Chunk() { report_cleanup(release()); }
@@ -50,51 +51,67 @@ private:
 };
 
 // Allocations are whole pages, and independent of the chunks under them. A chunk goes when all of
-// its pages are free; until then its free pages serve later allocations. It does no locking, and
-// its caller sees to it that no work uses what is freed.
+// its pages are free; until then its free pages serve later allocations. The caller sees to it that
+// no work uses what is freed.
+//
+// Thread-safe. The driver is called without the lock, by a thread that has taken the addresses.
 class VirtualMemory : public metadata::Object, Pinned {
 public:
     // The driver's costs, and the descriptors of an export, go by the chunk and not by the byte;
     // but one live page keeps a whole chunk.
     static constexpr size_t kLargestChunk = 32 * kMiB;
 
-    VirtualMemory(CUdevice device, size_t page, size_t address_space)
-        : device_(device), page_(page), address_space_(address_space) {}
-    ~VirtualMemory() { chunks_.delete_all(); }
-    umf_result_t release_all();
+    struct Usage {
+        size_t mapped = 0;
+        size_t peak = 0;
+    };
 
-    // Empty before the first allocation.
-    Range range() const { return reservation_.range(); }
+    // An address space of 0 asks for the default.
+    static Result<Owned<VirtualMemory>> create(CUdevice device, size_t page, size_t address_space);
+    VirtualMemory(const CUmemAllocationProp& kind, size_t page, size_t address_space)
+        : kind_(kind), page_(page), address_space_(address_space) {}
+    ~VirtualMemory() { chunks_.delete_all(); }
+    umf_result_t release_all() UMF_UNCHECKED_LOCKS;
+
     size_t page_size() const { return page_; }
+    size_t page_count() const { return address_space_ / page_; }
+    bool is_exportable() const { return kind_.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE; }
+    bool contains(const void* pointer);
+    Usage usage();
 
     Result<void*> allocate(size_t size, size_t alignment);
 
-    // These take the starts of allocations.
-    void free(void* pointer);
-    umf_result_t split(void* pointer, size_t first);
-    void merge(void* lower, void* upper);
+    // These take the starts of allocations. Sizes may be as they were asked for, and that of a free
+    // may be 0.
+    Result<size_t> free(void* pointer, size_t size);
+    umf_result_t split(void* pointer, size_t total, size_t first);
+    umf_result_t merge(void* lower, void* upper, size_t total);
 
-    // Whether the range is a part of one allocation.
-    bool is_allocated(Range range) const;
+    // Refuses a range that is not one allocation, or with `whole` false, a part of one.
+    umf_result_t check_allocated(Range range, bool whole);
+
+    // For those who attach things to chunks. Those under a live allocation stay without the lock.
+    Mutex mutex;
+    uintptr_t base() const UMF_REQUIRES(mutex) { return reservation_.range().base; }
     // The first chunk that ends after the address.
-    Chunk* first_chunk_from(uintptr_t address) const;
-
-    size_t mapped_bytes() const { return mapped_bytes_; }
-    size_t peak_mapped_bytes() const { return peak_mapped_bytes_; }
+    Chunk* first_chunk_from(uintptr_t address) const UMF_REQUIRES(mutex);
 
 private:
-    Result<heap::Piece*> take_lowest(size_t size, size_t alignment);
-    umf_result_t map_missing(Range range);
-    void give_back(heap::Piece& piece);
+    umf_result_t reserve() UMF_REQUIRES(mutex);
+    Result<heap::Piece*> take_lowest(size_t size, size_t alignment) UMF_REQUIRES(mutex);
+    Result<heap::Piece*> allocation_at(const void* pointer, size_t size) UMF_REQUIRES(mutex);
+    umf_result_t map_missing(Range range) UMF_REQUIRES(mutex);
+    umf_result_t unmap_if_free(Chunk& chunk) UMF_REQUIRES(mutex);
+    void give_back(heap::Piece& piece) UMF_REQUIRES(mutex);
 
-    const CUdevice device_;
+    const CUmemAllocationProp kind_;
     const size_t page_;
     const size_t address_space_;
-    size_t mapped_bytes_ = 0;
-    size_t peak_mapped_bytes_ = 0;
-    Reservation reservation_;
-    heap::RangeAllocator addresses_;
-    AddressTree<Chunk> chunks_;
+    Usage usage_ UMF_GUARDED_BY(mutex);
+    // Empty before the first allocation.
+    Reservation reservation_ UMF_GUARDED_BY(mutex);
+    heap::RangeAllocator addresses_ UMF_GUARDED_BY(mutex);
+    AddressTree<Chunk> chunks_ UMF_GUARDED_BY(mutex);
 };
 
 } // namespace umf::cuda

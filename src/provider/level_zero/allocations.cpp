@@ -20,11 +20,26 @@ umf_result_t Allocations::apply(void* pointer, Facts& facts, DeviceSet wanted,
     return kOk;
 }
 
+umf_result_t Allocations::apply_unlocked(Allocation& allocation, DeviceSet devices) {
+    Facts facts = allocation.facts;
+    const DeviceSet wanted = wanted_;
+    umf_result_t result = kOk;
+    {
+        const Unlock unlocked(mutex_);
+        result = apply(allocation.pointer(), facts, wanted, devices);
+    }
+    allocation.facts.resident_on = facts.resident_on;
+    return result;
+}
+
 umf_result_t Allocations::change_residency(ze_device_handle_t device, bool add) {
     if (device == nullptr) {
         return fail(kInvalidArgument, "a resident device can't be NULL");
     }
     const Lock lock(mutex_);
+    while (changing_) {
+        progress_.wait(mutex_);
+    }
     auto* slot = std::find_if(std::begin(devices_), std::end(devices_),
                               [&](auto known) { return known == device || known == nullptr; });
     const DeviceSet bit = slot != std::end(devices_) ? DeviceSet{1} << (slot - devices_) : 0;
@@ -39,14 +54,21 @@ umf_result_t Allocations::change_residency(ze_device_handle_t device, bool add) 
     if (*slot == nullptr) {
         *slot = device;
     }
-    const DeviceSet wanted = wanted_ ^= bit;
-    for (Allocation& allocation : table_) {
-        if (allocation.facts.is_region &&
-            apply(allocation.pointer(), allocation.facts, wanted, bit) != kOk) {
-            return kProviderSpecific;
+    wanted_ ^= bit;
+    changing_ = true;
+    umf_result_t result = kOk;
+    for (Allocation* next = table_.oldest(); next != nullptr && result == kOk;
+         next = next->link.next) {
+        if (next->facts.is_region && ((next->facts.resident_on ^ wanted_) & bit) != 0) {
+            visited_ = next;
+            result = apply_unlocked(*next, bit);
+            visited_ = nullptr;
+            progress_.notify_all();
         }
     }
-    return kOk;
+    changing_ = false;
+    progress_.notify_all();
+    return result == kOk ? kOk : kProviderSpecific;
 }
 
 ze_device_handle_t Allocations::first_resident_device() const {
@@ -67,9 +89,11 @@ umf_result_t Allocations::mark_as_region(void* pointer) {
     if (allocation == nullptr) {
         return kOk;
     }
-    Facts& facts = allocation->facts;
-    facts.is_region = true;
-    return apply(pointer, facts, wanted_, wanted_ ^ facts.resident_on);
+    while (const DeviceSet missed = wanted_ ^ allocation->facts.resident_on) {
+        UMF_TRY(apply_unlocked(*allocation, missed));
+    }
+    allocation->facts.is_region = true;
+    return kOk;
 }
 
 std::optional<Allocations::Facts> Allocations::facts_of(const void* pointer) {
@@ -80,6 +104,9 @@ std::optional<Allocations::Facts> Allocations::facts_of(const void* pointer) {
 
 Owned<Allocations::Allocation> Allocations::withdraw(void* pointer) {
     const Lock lock(mutex_);
+    while (visited_ != nullptr && visited_->pointer() == pointer) {
+        progress_.wait(mutex_);
+    }
     return table_.take(pointer);
 }
 

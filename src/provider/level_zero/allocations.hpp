@@ -46,14 +46,20 @@ public:
 
 private:
     umf_result_t apply(void* pointer, Facts& facts, DeviceSet wanted, DeviceSet devices) const;
+    umf_result_t apply_unlocked(Allocation& allocation, DeviceSet devices) UMF_REQUIRES(mutex_);
 
     const Loader& ze_;
     ze_context_handle_t context_;
     Mutex mutex_;
+    // One change runs at a time, and calls the driver without the lock. The allocation that it has
+    // come to stays in the table meanwhile.
+    bool changing_ UMF_GUARDED_BY(mutex_) = false;
+    const Allocation* visited_ UMF_GUARDED_BY(mutex_) = nullptr;
+    Condition progress_;
     // A slot is written once, before its bit is first set, so admit() needs no lock to read it.
     ze_device_handle_t devices_[kMostResidentDevices] = {};
     std::atomic<DeviceSet> wanted_{0};
-    AddressTable<Facts> table_;
+    AddressTable<Facts> table_ UMF_GUARDED_BY(mutex_);
 };
 
 } // namespace umf::level_zero

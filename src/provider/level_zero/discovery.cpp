@@ -1,5 +1,6 @@
 #include "provider/level_zero/discovery.hpp"
 
+#include "utils/os/platform.hpp"
 #include "utils/vector.hpp"
 
 namespace umf::level_zero {
@@ -51,6 +52,26 @@ size_t cache_line_of(const Loader& ze, ze_device_handle_t device) {
     uint32_t count = 1;
     const ze_result_t result = ze.device_get_cache_properties(device, &count, &cache);
     return result == ZE_RESULT_SUCCESS ? line.cacheLineSize : 0;
+}
+
+bool has_nt_handles(const Loader& ze, ze_device_handle_t device) {
+    if (os::kIsWindows || ze.device_get_external_memory_properties == nullptr) {
+        return os::kIsWindows;
+    }
+    // The answer is the system's, so any device will do.
+    if (device == nullptr) {
+        for (ze_driver_handle_t driver : list<ze_driver_handle_t>(ze.driver_get)) {
+            const auto devices = list<ze_device_handle_t>(ze.device_get, driver);
+            device = device == nullptr && !devices.empty() ? *devices.begin() : device;
+        }
+    }
+    ze_device_external_memory_properties_t external{
+        .stype = ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES};
+    return device != nullptr &&
+           ze.device_get_external_memory_properties(device, &external) == ZE_RESULT_SUCCESS &&
+           (external.memoryAllocationExportTypes & ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32) !=
+               0 &&
+           (external.memoryAllocationExportTypes & ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF) == 0;
 }
 
 Result<ze_device_handle_t> first_device_of_only_driver(const Loader& ze) {

@@ -7,8 +7,7 @@
 namespace umf::level_zero {
 namespace {
 
-constexpr auto kKind = static_cast<size_t>(ProviderKind::LevelZero);
-
+constinit LastError last_error;
 constinit GpuDriver<Loader> the_loader;
 
 const char* meaning_of(ze_result_t result) {
@@ -72,6 +71,12 @@ void Loader::bind(EntryPoints& entry_points) {
     entry_points.optional("zeDriverGetExtensionProperties", driver_get_extension_properties);
     entry_points.optional("zeDeviceGet", device_get);
     entry_points.optional("zeDeviceGetCacheProperties", device_get_cache_properties);
+    entry_points.optional("zeDeviceGetExternalMemoryProperties",
+                          device_get_external_memory_properties);
+    entry_points.optional("zeCommandListCreateImmediate", command_list_create_immediate);
+    entry_points.optional("zeCommandListDestroy", command_list_destroy);
+    entry_points.optional("zeCommandListAppendMemoryFill", command_list_append_memory_fill);
+    entry_points.optional("zeCommandListAppendMemoryCopy", command_list_append_memory_copy);
     entry_points.optional("zeEventQueryStatus", event_query_status);
     entry_points.optional("zeEventHostSynchronize", event_host_synchronize);
 }
@@ -80,15 +85,13 @@ umf_result_t check(ze_result_t result, const char* action) {
     if (result == ZE_RESULT_SUCCESS) {
         return kOk;
     }
-    if (ThreadState* thread = this_thread()) {
-        thread->native_errors[kKind].code = static_cast<int32_t>(result);
-    }
+    last_error.set({.code = static_cast<int32_t>(result)});
     return fail(code_for(result), "Level Zero failed to %s with 0x%x: %s", action,
                 static_cast<unsigned>(result), meaning_of(result));
 }
 
 int32_t last_native_result() {
-    return peek_thread().native_errors[kKind].code;
+    return last_error.get().code;
 }
 
 } // namespace umf::level_zero

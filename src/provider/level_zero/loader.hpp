@@ -35,6 +35,11 @@ struct Loader {
     decltype(&zeDriverGetExtensionProperties) driver_get_extension_properties;
     decltype(&zeDeviceGet) device_get;
     decltype(&zeDeviceGetCacheProperties) device_get_cache_properties;
+    decltype(&zeDeviceGetExternalMemoryProperties) device_get_external_memory_properties;
+    decltype(&zeCommandListCreateImmediate) command_list_create_immediate;
+    decltype(&zeCommandListDestroy) command_list_destroy;
+    decltype(&zeCommandListAppendMemoryFill) command_list_append_memory_fill;
+    decltype(&zeCommandListAppendMemoryCopy) command_list_append_memory_copy;
     decltype(&zeEventQueryStatus) event_query_status;
     decltype(&zeEventHostSynchronize) event_host_synchronize;
 };

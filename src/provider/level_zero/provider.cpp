@@ -59,9 +59,40 @@ Result<LevelZeroProvider*> LevelZeroProvider::behind(Provider& provider) {
 }
 
 LevelZeroProvider::LevelZeroProvider(const Loader& ze, const Place& place, const Parameters& params)
-    : GpuProvider(place), ze_(ze),
-      free_policy_(params.free_policy), target_{place.device, params.ordinal},
-      allocations_(ze, place.context), sharing_(ze, this->place()) {}
+    : GpuProvider(place), ze_(ze), free_policy_(params.free_policy),
+      has_nt_handles_(has_nt_handles(ze, place.device)), target_{place.device, params.ordinal},
+      allocations_(ze, place.context), sharing_(ze, this->place()), copier_(ze, this->place()) {}
+
+umf_result_t LevelZeroProvider::finalize() {
+    if (made_.inherited()) {
+        return kOk;
+    }
+    umf_result_t result = sharing_.put_all();
+    keep_first_failure(result, copier_.release());
+    return result;
+}
+
+umf_result_t LevelZeroProvider::check_not_inherited() const {
+    return made_.inherited()
+               ? fail(kNotSupported, "the provider's context is the parent process's; "
+                                     "after a fork, make a new context and provider")
+               : kOk;
+}
+
+umf_result_t LevelZeroProvider::change_residency(ze_device_handle_t device, bool add) {
+    UMF_TRY(check_not_inherited());
+    return allocations_.change_residency(device, add);
+}
+
+umf_result_t LevelZeroProvider::fill_with_zeros(Range range) {
+    UMF_TRY(check_not_inherited());
+    return copier_.fill_with_zeros(range);
+}
+
+umf_result_t LevelZeroProvider::copy(void* to, const void* from, size_t size) {
+    UMF_TRY(check_not_inherited());
+    return copier_.copy(to, from, size);
+}
 
 umf_result_t LevelZeroProvider::learn_about_device() {
     if (place().device == nullptr) {
@@ -91,26 +122,26 @@ ze_result_t LevelZeroProvider::allocate_in_driver(size_t size, size_t alignment,
     const ze_relaxed_allocation_limits_exp_desc_t relaxed{
         .stype = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
         .flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE};
-    ze_host_mem_alloc_desc_t host{.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
-    if (type == UMF_MEMORY_TYPE_HOST) {
-        host.pNext = &relaxed;
-        return ze_.mem_alloc_host(context, &host, size, alignment, out);
-    }
-    ze_device_mem_alloc_desc_t local{.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
-                                     .pNext =
-                                         size > target_.largest_plain_size ? &relaxed : nullptr,
-                                     .ordinal = target_.ordinal};
-    if (type == UMF_MEMORY_TYPE_SHARED) {
-        return ze_.mem_alloc_shared(context, &local, &host, size, alignment, device, out);
-    }
+    const void* limits =
+        type == UMF_MEMORY_TYPE_HOST || size > target_.largest_plain_size ? &relaxed : nullptr;
     const ze_external_memory_export_desc_t exportable{
         .stype = ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC,
-        .pNext = local.pNext,
+        .pNext = limits,
         .flags = ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32};
-    if (external) {
-        local.pNext = &exportable;
+    // Memory has an NT handle only if it asked for one, whichever way it is then shared.
+    const bool shareable = external || (has_nt_handles_ && type != UMF_MEMORY_TYPE_SHARED);
+    const void* chain = shareable ? &exportable : limits;
+    const ze_host_mem_alloc_desc_t host{.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
+                                        .pNext = type == UMF_MEMORY_TYPE_HOST ? chain : nullptr};
+    if (type == UMF_MEMORY_TYPE_HOST) {
+        return ze_.mem_alloc_host(context, &host, size, alignment, out);
     }
-    return ze_.mem_alloc_device(context, &local, size, alignment, device, out);
+    const ze_device_mem_alloc_desc_t local{.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
+                                           .pNext = chain,
+                                           .ordinal = target_.ordinal};
+    return type == UMF_MEMORY_TYPE_SHARED
+               ? ze_.mem_alloc_shared(context, &local, &host, size, alignment, device, out)
+               : ze_.mem_alloc_device(context, &local, size, alignment, device, out);
 }
 
 ze_result_t LevelZeroProvider::free_in_driver(void* pointer) {
@@ -135,6 +166,7 @@ void LevelZeroProvider::discard(void* pointer) {
 }
 
 Result<void*> LevelZeroProvider::alloc(size_t size, size_t alignment) {
+    UMF_TRY(check_not_inherited());
     auto allocation = make<Allocations::Allocation>();
     UMF_TRY(allocation);
     const bool external = exports_external();
@@ -154,7 +186,10 @@ umf_result_t LevelZeroProvider::became_region(void* pointer) {
 }
 
 // An unknown address may be an adopted allocation, so the driver is the judge of it.
-Result<size_t> LevelZeroProvider::free(void* pointer, size_t /*size*/) {
+Result<size_t> LevelZeroProvider::free(void* pointer, size_t size) {
+    if (made_.inherited()) {
+        return size;
+    }
     report_cleanup(sharing_.put_all_of(pointer));
     Owned<Allocations::Allocation> allocation = allocations_.withdraw(pointer);
     const umf_result_t result = check(free_in_driver(pointer), "free memory");
@@ -174,7 +209,7 @@ umf_result_t LevelZeroProvider::last_native_error(const char** /*message*/, int3
 }
 
 Result<size_t> LevelZeroProvider::min_page_size(const void* pointer) {
-    if (pointer == nullptr) {
+    if (pointer == nullptr || made_.inherited()) {
         return page_size_;
     }
     ze_memory_allocation_properties_t properties{
@@ -185,7 +220,9 @@ Result<size_t> LevelZeroProvider::min_page_size(const void* pointer) {
 }
 
 bool LevelZeroProvider::exports_external() const {
-    return use_import_export_ != 0 && place().type == UMF_MEMORY_TYPE_DEVICE;
+    return place().type == UMF_MEMORY_TYPE_HOST
+               ? has_nt_handles_
+               : use_import_export_ != 0 && place().type == UMF_MEMORY_TYPE_DEVICE;
 }
 
 Result<Range> LevelZeroProvider::allocation_around(Range range) const {
@@ -207,6 +244,7 @@ umf_result_t LevelZeroProvider::check_adoptable(Range range, bool transferred) {
     static_assert(int{ZE_MEMORY_TYPE_HOST} == UMF_MEMORY_TYPE_HOST &&
                   int{ZE_MEMORY_TYPE_DEVICE} == UMF_MEMORY_TYPE_DEVICE &&
                   int{ZE_MEMORY_TYPE_SHARED} == UMF_MEMORY_TYPE_SHARED);
+    UMF_TRY(check_not_inherited());
     const auto& [type, context, device] = place();
     ze_memory_allocation_properties_t properties{
         .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
@@ -228,6 +266,7 @@ umf_result_t LevelZeroProvider::check_adoptable(Range range, bool transferred) {
 }
 
 umf_result_t LevelZeroProvider::get_ipc_blob(const void* pointer, size_t size, void* bytes) {
+    UMF_TRY(check_not_inherited());
     Range allocation{address_of(pointer), size};
     auto facts = allocations_.facts_of(pointer);
     if (facts && size <= facts->size) {
@@ -237,9 +276,11 @@ umf_result_t LevelZeroProvider::get_ipc_blob(const void* pointer, size_t size, v
         facts = allocations_.facts_of(allocation.pointer());
     }
     // Other code's memory was not allocated for export, as far as we know.
-    Way way = Way::IpcHandle;
+    Way way = has_nt_handles_ ? Way::NtIpcHandle : Way::IpcHandle;
     if (facts && facts->external) {
-        way = use_win32_handles_ != 0 ? Way::ExternalWin32Handle : Way::ExternalDescriptor;
+        way = use_win32_handles_ != 0 || place().type == UMF_MEMORY_TYPE_HOST
+                  ? Way::ExternalWin32Handle
+                  : Way::ExternalDescriptor;
     }
     return sharing_.get(allocation, address_of(pointer) - allocation.base, way, bytes);
 }
@@ -247,13 +288,14 @@ umf_result_t LevelZeroProvider::get_ipc_blob(const void* pointer, size_t size, v
 umf_result_t LevelZeroProvider::put_ipc_blob(void* bytes) {
     auto blob = Blob::read(bytes);
     UMF_TRY(blob);
-    return sharing_.put(*blob);
+    return made_.inherited() ? kOk : sharing_.put(*blob);
 }
 
 Result<void*> LevelZeroProvider::open_ipc_blob(void* bytes) {
+    UMF_TRY(check_not_inherited());
     auto blob = Blob::read(bytes);
     UMF_TRY(blob);
-    if (target_.device != nullptr) {
+    if (target_.device != nullptr || (blob->type == UMF_MEMORY_TYPE_HOST && blob->external())) {
         return sharing_.open(*blob, target_);
     }
     if (blob->type != UMF_MEMORY_TYPE_HOST) {
@@ -269,7 +311,7 @@ Result<void*> LevelZeroProvider::open_ipc_blob(void* bytes) {
 }
 
 umf_result_t LevelZeroProvider::close_ipc_mapping(void* pointer, size_t /*size*/) {
-    return sharing_.close(pointer);
+    return made_.inherited() ? kOk : sharing_.close(pointer);
 }
 
 umf_result_t LevelZeroProvider::control(const ctl::Query& query) {

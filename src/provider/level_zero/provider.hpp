@@ -2,8 +2,8 @@
 
 #include "core/provider.hpp"
 #include "provider/level_zero/allocations.hpp"
+#include "provider/level_zero/copier.hpp"
 #include "provider/level_zero/sharing.hpp"
-#include "utils/os/platform.hpp"
 
 namespace umf::level_zero {
 
@@ -17,7 +17,7 @@ public:
     static Result<LevelZeroProvider*> behind(Provider& provider);
     LevelZeroProvider(const Loader& ze, const Place& place, const Parameters& params);
 
-    umf_result_t finalize() override { return sharing_.put_all(); }
+    umf_result_t finalize() override;
 
     Result<void*> alloc(size_t size, size_t alignment) override;
     umf_result_t check_adoptable(Range range, bool transferred) override;
@@ -32,10 +32,16 @@ public:
     Result<void*> open_ipc_blob(void* bytes) override;
     umf_result_t close_ipc_mapping(void* pointer, size_t size) override;
     umf_result_t control(const ctl::Query& query) override;
+    MemoryTraits traits() const override {
+        return {.host_accessible = place().type != UMF_MEMORY_TYPE_DEVICE, .shared = true};
+    }
+    umf_result_t fill_with_zeros(Range range) override;
+    umf_result_t copy(void* to, const void* from, size_t size) override;
 
-    Allocations& allocations() { return allocations_; }
+    umf_result_t change_residency(ze_device_handle_t device, bool add);
 
 private:
+    umf_result_t check_not_inherited() const;
     umf_result_t learn_about_device();
     umf_result_t learn_page_size();
     ze_result_t allocate_in_driver(size_t size, size_t alignment, bool external, void** out);
@@ -46,13 +52,18 @@ private:
 
     const Loader& ze_;
     const unsigned free_policy_;
+    const bool has_nt_handles_;
+    // A forked child shares its parent's connection to the kernel driver, so what it freed or
+    // closed there would be gone for the parent. It only forgets things.
+    const ProcessStamp made_;
     Target target_;
     size_t page_size_ = 0;
     size_t cache_line_ = kUsualCacheLine;
-    std::atomic<int> use_import_export_{os::kIsWindows};
-    std::atomic<int> use_win32_handles_{os::kIsWindows};
+    std::atomic<int> use_import_export_{has_nt_handles_};
+    std::atomic<int> use_win32_handles_{has_nt_handles_};
     Allocations allocations_;
     Sharing sharing_;
+    Copier copier_;
 };
 
 } // namespace umf::level_zero

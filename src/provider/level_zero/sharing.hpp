@@ -1,5 +1,6 @@
-// IPC for one Level Zero provider. Either way of sharing rests on a descriptor of the driver's,
-// which travels as those of host memory do.
+// IPC for one Level Zero provider. An export offers our own copy of the driver's descriptor, which
+// travels as those of host memory do. Only an IPC handle that names an NT handle is opened from the
+// exporter by the driver itself; its offer is a token, which shows that the export still stands.
 #pragma once
 
 #include "ipc/blob.hpp"
@@ -10,7 +11,7 @@
 namespace umf::level_zero {
 
 // Part of the handle format, so the consumer follows the exporter's choice.
-enum class Way : uint32_t { IpcHandle, ExternalDescriptor, ExternalWin32Handle };
+enum class Way : uint32_t { IpcHandle, NtIpcHandle, ExternalDescriptor, ExternalWin32Handle };
 
 // Part of the handle format.
 struct Blob {
@@ -27,6 +28,7 @@ struct Blob {
     // Zeros for external memory.
     ze_ipc_mem_handle_t handle{};
 
+    bool external() const { return way >= Way::ExternalDescriptor; }
     static Result<Blob> read(const void* bytes);
 };
 
@@ -46,7 +48,7 @@ public:
     umf_result_t get(Range allocation, size_t offset, Way way, void* bytes);
     umf_result_t put(const Blob& blob);
 
-    // A free closes the driver's descriptors, and their numbers are reused: put them first.
+    // For before a free: an export would keep the memory in being, or name its next user's.
     umf_result_t put_all_of(const void* pointer);
     umf_result_t put_all();
 
@@ -55,8 +57,10 @@ public:
 
 private:
     struct Export {
+        os::WatchedHandle descriptor;
         ipc::Offer offer;
-        std::optional<ze_ipc_mem_handle_t> handle;
+        // Until it is put.
+        std::optional<ze_ipc_mem_handle_t> nt_handle;
     };
     struct Import {
         void* allocation;
@@ -66,22 +70,24 @@ private:
     using Exports = AddressTable<Export>;
     using Imports = AddressTable<Import>;
 
-    Result<os::Handle::Native> ask_driver(const void* pointer, Way way, Export& exported) const;
+    umf_result_t get_handle(const void* pointer, ze_ipc_mem_handle_t& handle) const;
+    umf_result_t put_handle(const ze_ipc_mem_handle_t& handle) const;
+    Result<os::Handle> copy_from_handle(const void* pointer, ze_ipc_mem_handle_t& handle) const;
+    Result<os::Handle> copy_external(const void* pointer, Way way) const;
+    Result<os::Handle> descriptor_for(Blob& blob, Export& exported) const;
     umf_result_t end(Export& exported) const;
     template <class Take>
     umf_result_t end_each(Take take);
-    Result<void*> import_external(const Blob& blob, os::Handle::Native descriptor,
-                                  const Target& target) const;
-    Result<void*> open_handle(const Blob& blob, os::Handle::Native descriptor,
-                              const Target& target) const;
+    Result<void*> import_external(const Blob& blob, const Target& target) const;
+    Result<void*> open_handle(const Blob& blob, const Target& target) const;
 
     const Loader& ze_;
     const Place& place_;
     Mutex mutex_;
     // One for each get that has had no put.
-    Exports exports_;
+    Exports exports_ UMF_GUARDED_BY(mutex_);
     // By the address that the client has.
-    Imports imports_;
+    Imports imports_ UMF_GUARDED_BY(mutex_);
 };
 
 } // namespace umf::level_zero
