@@ -5,6 +5,9 @@ debian_packages g++ cmake ninja-build python3 libgtest-dev libhwloc-dev valgrind
 # For the umf program.
 debian_packages libcli11-dev nlohmann-json3-dev libncurses-dev
 
+# Programs that are tried under the malloc replacement.
+debian_packages perl sqlite3 file man-db openssh-client
+
 # Of CUDA only the driver's header is needed. An installed toolkit has it.
 has_cuda_header() {
     local folder

@@ -1,14 +1,15 @@
 #include "proxy/heap.hpp"
 
 #include "proxy/next.hpp"
+#include "proxy/settings.hpp"
 
 #include <umf.h>
 #include <umf/ext/error.h>
 #include <umf/pools/pool_scalable.h>
 
-#include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <dlfcn.h>
 #include <gnu/libc-version.h>
 #include <link.h>
 #include <sys/uio.h>
@@ -31,18 +32,6 @@ void check(umf_result_t result) {
     }
 }
 
-size_t threshold_in(const char* settings) {
-    constexpr char kKey[] = "size.threshold=";
-    const char* key = std::strstr(settings, kKey);
-    size_t threshold = 0;
-    if (key != nullptr &&
-        std::from_chars(key + sizeof kKey - 1, key + std::strlen(key), threshold).ec !=
-            std::errc{}) {
-        give_up("UMF_PROXY needs a decimal number of bytes after ", kKey);
-    }
-    return threshold;
-}
-
 Range code_of_c_library() {
     Range code{reinterpret_cast<uintptr_t>(&gnu_get_libc_version), 0};
     const auto search = [](dl_phdr_info* object, size_t /*size*/, void* context) {
@@ -59,6 +48,31 @@ Range code_of_c_library() {
     };
     dl_iterate_phdr(search, &code);
     return code;
+}
+
+// Whether the program, or a library before this one, defines a function that hides ours.
+bool is_hidden(const char* name) {
+    void* chosen = dlsym(RTLD_DEFAULT, name);
+    Dl_info theirs{};
+    Dl_info ours{};
+    void* symbol = nullptr;
+    // A program at a fixed address has a stub for each function whose address it takes.
+    return !heap.c_library.contains(address_of(chosen)) &&
+           dladdr1(chosen, &theirs, &symbol, RTLD_DL_SYMENT) != 0 && dladdr(&heap, &ours) != 0 &&
+           theirs.dli_fbase != ours.dli_fbase && symbol != nullptr &&
+           static_cast<const ElfW(Sym)*>(symbol)->st_shndx != SHN_UNDEF;
+}
+
+void make_way_for_programs_malloc() {
+    // In the order of Door.
+    const bool hidden[] = {is_hidden("malloc"), is_hidden("calloc"), is_hidden("realloc"), false};
+    const bool takes_blocks = is_hidden("free") || hidden[static_cast<size_t>(Door::Realloc)];
+    for (size_t door = 0; door < std::size(hidden); ++door) {
+        heap.shut[door] = takes_blocks && !hidden[door];
+        if (takes_blocks || hidden[door]) {
+            heap.c_library = {0, SIZE_MAX};
+        }
+    }
 }
 
 umf_memory_provider_handle_t create_provider(bool shared, bool named) {
@@ -87,17 +101,17 @@ void hold_library() {
 
 void set_up() {
     const char* variable = secure_getenv("UMF_PROXY");
-    const char* settings = variable != nullptr ? variable : "";
-    const bool anonymous = std::strstr(settings, "page.disposition=shared-fd") != nullptr;
-    const bool named =
-        !anonymous && std::strstr(settings, "page.disposition=shared-shm") != nullptr;
-    heap.threshold = threshold_in(settings);
+    const Settings settings = read_settings(variable != nullptr ? variable : "");
+    const bool shared = settings.pages != Settings::Pages::Private;
+    const bool named = settings.pages == Settings::Pages::Named;
+    heap.threshold = settings.threshold;
     heap.c_library = code_of_c_library();
-    heap.c_library_threshold = anonymous || named ? kLargestForkState : 0;
+    heap.c_library_threshold = shared ? kLargestForkState : 0;
+    make_way_for_programs_malloc();
     next::find_all();
     hold_library();
     umf_memory_pool_handle_t pool = nullptr;
-    check(umfPoolCreate(umfScalablePoolOps(), create_provider(anonymous || named, named), nullptr,
+    check(umfPoolCreate(umfScalablePoolOps(), create_provider(shared, named), nullptr,
                         UMF_POOL_CREATE_FLAG_OWN_PROVIDER, &pool));
     heap.pool.store(pool, std::memory_order_release);
 }
@@ -106,12 +120,16 @@ UMF_AT_LOAD(set_up)
 
 } // namespace
 
-void give_up(const char* reason, const char* detail) {
+void say(const char* reason, const char* detail) {
     const auto part = [](const char* text) {
         return iovec{const_cast<char*>(text), std::strlen(text)};
     };
     const iovec parts[] = {part("libumf_proxy: "), part(reason), part(detail), part("\n")};
     [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, parts, std::size(parts));
+}
+
+void give_up(const char* reason, const char* detail) {
+    say(reason, detail);
     _exit(255);
 }
 

@@ -15,6 +15,11 @@
 namespace umf::proxy {
 namespace {
 
+// Ours, unless the program has its own, whose free will get the block. The loader chooses; volatile
+// keeps the compiler from doing so.
+void* (*const volatile programs_malloc)(size_t) = &::malloc;
+void* (*const volatile programs_realloc)(void*, size_t) = &::realloc;
+
 UMF_COLD void* refuse(int error) {
     errno = error;
     return nullptr;
@@ -30,14 +35,14 @@ UMF_INLINE size_t product(size_t count, size_t size) {
     return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
-UMF_INLINE void* allocate(size_t size, const void* caller) {
-    umf_memory_pool_handle_t pool = pool_for(size, caller);
+UMF_INLINE void* allocate(size_t size, const void* caller, Door door) {
+    umf_memory_pool_handle_t pool = pool_for(size, caller, door);
     return pool != nullptr ? checked(umfPoolMalloc(pool, size)) : next::malloc(size);
 }
 
 // `alignment` is a power of two.
 void* allocate_aligned(size_t size, size_t alignment, const void* caller) {
-    umf_memory_pool_handle_t pool = pool_for(size, caller);
+    umf_memory_pool_handle_t pool = pool_for(size, caller, Door::Aligned);
     return pool != nullptr
                ? checked(umfPoolAlignedMalloc(pool, std::max<size_t>(size, 1), alignment))
                : next::memalign(alignment, size);
@@ -45,7 +50,7 @@ void* allocate_aligned(size_t size, size_t alignment, const void* caller) {
 
 UMF_INLINE void* reallocate(void* block, size_t size, const void* caller) {
     if (block == nullptr) {
-        return allocate(size, caller);
+        return allocate(size, caller, Door::Realloc);
     }
     umf_memory_pool_handle_t pool = the_pool();
     if (!umfxPoolContains(pool, block)) {
@@ -59,8 +64,8 @@ void free_foreign(void* block) {
     next::free(block);
 }
 
-char* copy_text(const char* text, size_t length, const void* caller) {
-    auto* copy = static_cast<char*>(allocate(length + 1, caller));
+char* copy_text(const char* text, size_t length) {
+    auto* copy = static_cast<char*>(programs_malloc(length + 1));
     if (copy != nullptr) {
         std::memcpy(copy, text, length);
         copy[length] = '\0';
@@ -83,7 +88,7 @@ using namespace umf::proxy;
 extern "C" {
 
 void* malloc(size_t size) noexcept {
-    return allocate(size, UMF_CALLER);
+    return allocate(size, UMF_CALLER, Door::Malloc);
 }
 
 void free(void* block) noexcept {
@@ -91,7 +96,7 @@ void free(void* block) noexcept {
 }
 
 void* calloc(size_t count, size_t size) noexcept {
-    umf_memory_pool_handle_t pool = pool_for(product(count, size), UMF_CALLER);
+    umf_memory_pool_handle_t pool = pool_for(product(count, size), UMF_CALLER, Door::Calloc);
     return pool != nullptr ? checked(umfPoolCalloc(pool, count, size)) : next::calloc(count, size);
 }
 
@@ -100,7 +105,8 @@ void* realloc(void* block, size_t size) noexcept {
 }
 
 void* reallocarray(void* block, size_t count, size_t size) noexcept {
-    return reallocate(block, product(count, size), UMF_CALLER);
+    const size_t bytes = product(count, size);
+    return bytes != SIZE_MAX ? programs_realloc(block, bytes) : refuse(ENOMEM);
 }
 
 void* aligned_alloc(size_t alignment, size_t size) noexcept {
@@ -150,11 +156,11 @@ size_t malloc_usable_size(void* block) noexcept {
 
 // glibc's would count as its own requests, which a shared heap leaves out when they are small.
 char* strdup(const char* text) noexcept {
-    return copy_text(text, std::strlen(text), UMF_CALLER);
+    return copy_text(text, std::strlen(text));
 }
 
 char* strndup(const char* text, size_t most) noexcept {
-    return copy_text(text, strnlen(text, most), UMF_CALLER);
+    return copy_text(text, strnlen(text, most));
 }
 }
 #pragma GCC visibility pop

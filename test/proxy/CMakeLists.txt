@@ -23,6 +23,20 @@ umf_add_program(proxy_new_delete new_delete.cpp LIBRARIES umf::umf_proxy)
 umf_add_run(proxy_new_delete COMMAND proxy_new_delete)
 
 if(NOT CMAKE_CROSSCOMPILING)
+    # Plain C programs, which meet the library only when it is preloaded.
+    foreach(program confined own_malloc)
+        add_executable(proxy_${program} ${program}.c)
+        target_compile_options(proxy_${program} PRIVATE -fno-builtin)
+    endforeach()
+    foreach(program wrapping forwarding)
+        add_executable(proxy_${program}_malloc own_malloc.c)
+        string(TOUPPER ${program} kind)
+        target_compile_definitions(proxy_${program}_malloc PRIVATE ${kind})
+        target_compile_options(proxy_${program}_malloc PRIVATE -fno-builtin)
+    endforeach()
+    umf_add_run(proxy_confinement ISOLATED COMMAND ${Python3_EXECUTABLE}
+        ${CMAKE_CURRENT_SOURCE_DIR}/confinement_test.py $<TARGET_FILE:umf_proxy>
+        $<TARGET_FILE_DIR:proxy_confined>)
     umf_add_run(proxy_programs ISOLATED TIMEOUT 600 COMMAND ${Python3_EXECUTABLE}
         ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.py $<TARGET_FILE:umf_proxy>)
 endif()

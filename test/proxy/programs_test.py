@@ -68,10 +68,35 @@ class Programs(unittest.TestCase):
             self.assertIn(backing, run(["cat", "/proc/self/maps"], mode)[1])
 
     def test_a_bad_threshold_ends_the_process(self):
-        for number in ["", "x1", "-1", "9" * 30]:
+        for number in ["", "x1", "-1", "9" * 30, "64x", "1,000", "1.5"]:
             status, _, errors = run(["true"], f"size.threshold={number}")
             self.assertEqual(status, 255)
             self.assertIn("size.threshold", errors)
+
+    def test_perl(self) -> None:
+        self.compare("perl", "-e", 'my %h = map { $_ => "x" x $_ } 1..3000; if (fork) { wait } '
+                     'else { %h = (); exit } print length(join "", values %h)')
+
+    def test_sqlite(self) -> None:
+        self.compare("sqlite3", "a.db", "create table t as select value v, hex(value) h from "
+                     "generate_series(1, 20000); create index i on t(h); select max(h) from t")
+
+    def test_file(self) -> None:
+        self.compare("file", "-L", "/bin/sh")
+
+    def test_man_with_its_system_call_filter(self) -> None:
+        self.compare("sh", "-ec", r"printf '.TH A 1\n.SH NAME\na \\- b\n' | gzip >a.1.gz; "
+                     "lexgrog a.1.gz", needs="lexgrog")
+
+    def test_ssh_keygen(self) -> None:
+        self.compare("sh", "-ec", "ssh-keygen -qt ed25519 -N '' -f k; echo text >m; "
+                     "ssh-keygen -qY sign -f k -n n m; ssh-keygen -qY check-novalidate -n n "
+                     "-s m.sig <m; echo signed", needs="ssh-keygen")
+
+    def test_qemu_with_its_sandbox(self) -> None:
+        self.compare("sh", "-ec", "echo quit | qemu-system-x86_64 -M none -display none -monitor "
+                     "stdio -sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,"
+                     "resourcecontrol=deny", needs="qemu-system-x86_64")
 
     def test_sh(self):
         self.compare("sh", "-c", 'v=one; (v=two; echo $v); echo $v "$(echo sub | tr a-z A-Z)"; '

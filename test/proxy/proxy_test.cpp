@@ -38,6 +38,19 @@ T opaque(T value) {
     return copy;
 }
 
+TEST(Proxy, TheHeapsFiguresAndTrimCoverThePool) {
+    const size_t before = mallinfo2().uordblks;
+    std::vector<Block> blocks(512);
+    for (Block& block : blocks) {
+        block = own(malloc(8 * kKiB));
+    }
+    EXPECT_GE(mallinfo2().uordblks, before + 4 * kMiB);
+    const size_t reserved = mallinfo2().arena;
+    blocks.clear();
+    malloc_trim(0);
+    EXPECT_LE(mallinfo2().arena, reserved - 3 * kMiB);
+}
+
 TEST(Proxy, TheWholeFamilyComesFromOnePool) {
     constexpr size_t kSize = 1000;
     const Block first = own(malloc(kSize));

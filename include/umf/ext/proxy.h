@@ -17,7 +17,8 @@ extern "C" {
  *  A child made by fork() then gets a shared object of its own, with the same contents at the same
  *  addresses, and goes on using the provider and its pools. The copy is made just before the fork.
  *  The provider also survives the program closing or replacing its descriptor, though memory
- *  allocated before that can no longer be exported.
+ *  allocated before that can no longer be exported. Where the system refuses shared memory, as a
+ *  system-call filter may, it gives private pages, and exporting those fails with the reason.
  *
  *  Creation gives NOT_SUPPORTED on Windows, and together with secret memory, huge pages, a NUMA
  *  mode, or a name that is not late. A private provider ignores the setting.

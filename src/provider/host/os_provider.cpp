@@ -3,6 +3,7 @@
 #include "provider/host/heap_backing.hpp"
 #include "provider/host/host_errors.hpp"
 #include "provider/host/page_source.hpp"
+#include "provider/host/sharing_refusal.hpp"
 #include "utils/log.hpp"
 #include "utils/os/cancellation.hpp"
 #include "utils/os/huge_pages.hpp"
@@ -52,13 +53,15 @@ public:
                         "page size",
                         alignment);
         }
-        return pages_.map(size, alignment, shared_.get());
+        return copied_on_fork_ ? map_for_heap(size, alignment)
+                               : pages_.map(size, alignment, shared_.get());
     }
 
     Result<size_t> free(void* pointer, size_t size) override {
         const os::NoCancellation no_cancellation;
-        UMF_TRY(shared_ ? native(shared_->unmap(pointer, size), HostError::Free)
-                        : native_unless_ok(pages_.unmap(pointer, size), HostError::Free));
+        UMF_TRY(is_shared(pointer)
+                    ? native(shared_->unmap(pointer, size), HostError::Free)
+                    : native_unless_ok(pages_.unmap(pointer, size), HostError::Free));
         return size;
     }
 
@@ -88,26 +91,30 @@ public:
     }
 
     umf_result_t purge_lazy(void* pointer, size_t size) override {
-        return native_unless_ok(shared_ ? os::purge_lazily(pointer, size)
-                                        : pages_.purge_lazily(pointer, size),
+        return native_unless_ok(is_shared(pointer) ? os::purge_lazily(pointer, size)
+                                                   : pages_.purge_lazily(pointer, size),
                                 HostError::PurgeLazy);
     }
 
     umf_result_t purge_force(void* pointer, size_t size) override {
         const os::NoCancellation no_cancellation;
-        return shared_ ? native(shared_->zero(pointer, size), HostError::PurgeForce)
-                       : native_unless_ok(pages_.zero(pointer, size), HostError::PurgeForce);
+        return is_shared(pointer)
+                   ? native(shared_->zero(pointer, size), HostError::PurgeForce)
+                   : native_unless_ok(pages_.zero(pointer, size), HostError::PurgeForce);
     }
 
     umf_result_t merge(void* lower, void* upper, size_t /*total*/) override {
-        return shared_ ? shared_->merge(lower, upper) : kOk;
+        if (is_shared(lower) != is_shared(upper)) {
+            return refuse(kInvalidArgument, "one allocation is shared and the other private");
+        }
+        return is_shared(lower) ? shared_->merge(lower, upper) : kOk;
     }
 
     umf_result_t split(void* pointer, size_t /*total*/, size_t first) override {
         if (pages_.is_explicit() && first % pages_.page() != 0) {
             return fail(kInvalidArgument, "memory of explicit huge pages splits only between them");
         }
-        return shared_ ? shared_->split(pointer, first) : kOk;
+        return is_shared(pointer) ? shared_->split(pointer, first) : kOk;
     }
 
     Result<size_t> ipc_blob_size() override {
@@ -116,12 +123,12 @@ public:
     }
 
     bool starts_allocation(const void* pointer) {
-        return !shared_ || shared_->starts_allocation(pointer);
+        return !is_shared(pointer) || shared_->starts_allocation(pointer);
     }
 
     umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) override {
         UMF_TRY(check_shared());
-        return shared_->write_blob(pointer, size, blob);
+        return is_shared(pointer) ? shared_->write_blob(pointer, size, blob) : refusal_.explain();
     }
 
     umf_result_t put_ipc_blob(void* blob) override {
@@ -168,7 +175,15 @@ private:
         if constexpr (!os::kIsWindows) {
             if (params.copy_on_fork && pages_.is_plain() && (params.late_name || name.empty())) {
                 copied_on_fork_ = true;
-                return HeapBacking::create(name, params.protection).store(&shared_);
+                const umf_result_t made =
+                    HeapBacking::create(name, params.protection).store(&shared_);
+                const auto cause = made != kOk && made != kNotSupported
+                                       ? SharingRefusal::latest_cause()
+                                       : std::nullopt;
+                if (cause) {
+                    refusal_.record(*cause);
+                }
+                return cause ? kOk : made;
             }
         }
         return fail(kNotSupported,
@@ -176,10 +191,33 @@ private:
                     "and works with no other name, NUMA mode or huge pages");
     }
 
-    umf_result_t check_shared() const { return shared_ ? kOk : fail_as_private(name()); }
+    Result<void*> map_for_heap(size_t size, size_t alignment) {
+        if (!shared_ || refusal_.lasts()) {
+            return pages_.map(size, alignment, nullptr);
+        }
+        auto address = pages_.map(size, alignment, shared_.get());
+        const auto cause = address ? std::nullopt : SharingRefusal::latest_cause();
+        // If private pages fail too, the request was at fault.
+        if (cause && (address = pages_.map(size, alignment, nullptr))) {
+            refusal_.record(*cause);
+        }
+        return address;
+    }
+
+    bool is_shared(const void* pointer) const {
+        return shared_ && (!refusal_.happened() || shared_->owns(address_of(pointer)));
+    }
+
+    umf_result_t check_shared() {
+        if (shared_) {
+            return kOk;
+        }
+        return refusal_.happened() ? refusal_.explain() : fail_as_private(name());
+    }
 
     PageSource pages_;
     Owned<SharedBacking> shared_;
+    SharingRefusal refusal_;
     bool copied_on_fork_ = false;
 };
 

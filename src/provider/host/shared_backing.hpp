@@ -25,6 +25,7 @@ public:
     Result<void*> map(size_t size, size_t alignment, os::PreferredNode node,
                       FunctionRef<umf_result_t(Range)> prepare);
 
+    bool owns(uintptr_t address) override;
     bool is_secret() const { return kind_ == Kind::Secret; }
 
     // Any whole pages, like munmap.
@@ -68,7 +69,6 @@ protected:
 private:
     umf_result_t start(const os::ObjectName& name);
     umf_result_t recover_object() UMF_REQUIRES(mutex_);
-    bool owns(uintptr_t address) override;
     umf_result_t grow(const os::Handle& object, uint64_t size);
     umf_result_t take_storage(const os::Handle& object, void* address, Range offsets) const;
     umf_result_t zero_offsets(const os::Handle& object, Range offsets, bool keep_storage) const;

@@ -27,6 +27,10 @@ int last_error();
 void set_last_error(int code);
 Text<127> error_text(int code);
 
+// What an error says has run out. Room is memory or storage.
+enum class Shortage { None, Room, Handles };
+Shortage shortage_in(int code);
+
 class KeepLastError : Pinned {
 public:
     ~KeepLastError() { set_last_error(code_); }

@@ -69,7 +69,8 @@ Text<31> local_time_text() {
 
 Result<uint64_t> random_word() {
     uint64_t word = 0;
-    if (retry_interrupted([&] { return syscall(SYS_getrandom, &word, sizeof word, 0); }) != sizeof word) {
+    if (retry_interrupted([&] { return syscall(SYS_getrandom, &word, sizeof word, 0); }) !=
+        sizeof word) {
         return fail_errno(kUnknown, "get random bytes");
     }
     return word;
@@ -94,6 +95,13 @@ Text<127> error_text(int code) {
         text.append("Unknown error %d", code);
     }
     return text;
+}
+
+Shortage shortage_in(int code) {
+    if (code == ENOMEM || code == ENOSPC || code == EDQUOT || code == EFBIG || code == EAGAIN) {
+        return Shortage::Room;
+    }
+    return code == EMFILE || code == ENFILE ? Shortage::Handles : Shortage::None;
 }
 
 Result<Handle> open_for_reading(const char* path) {

@@ -129,6 +129,14 @@ Text<127> error_text(int code) {
     return text;
 }
 
+Shortage shortage_in(int code) {
+    if (code == ERROR_NOT_ENOUGH_MEMORY || code == ERROR_OUTOFMEMORY ||
+        code == ERROR_COMMITMENT_LIMIT || code == ERROR_DISK_FULL) {
+        return Shortage::Room;
+    }
+    return code == ERROR_TOO_MANY_OPEN_FILES ? Shortage::Handles : Shortage::None;
+}
+
 Result<Handle> open_for_reading(const char* path) {
     return open_path(path, GENERIC_READ, OPEN_EXISTING);
 }
