@@ -165,7 +165,13 @@ umf_result_t SharedBacking::grow(const os::Handle& object, uint64_t size) {
 umf_result_t SharedBacking::take_storage(const os::Handle& object, void* address,
                                          Range offsets) const {
     if (kind_ != Kind::Secret) {
-        return reserves_ ? os::reserve_unused_storage(object, offsets) : kOk;
+        return !reserves_ || os::reserve_unused_storage(object, offsets) == kOk
+                   ? kOk
+                   : fail_os(kProviderSpecific,
+                             "cannot reserve %zu bytes of shared memory (make room in /dev/shm if "
+                             "it is "
+                             "named, and see CommitLimit in /proc/meminfo)",
+                             offsets.size);
     }
     os::Mapping writable;
     if ((protection_ & UMF_PROTECTION_WRITE) == 0) {
