@@ -28,6 +28,10 @@ umf_result_t umfGetIPCHandle(const void* ptr, umf_ipc_handle_t* handle, size_t* 
     }
     auto made = ipc::export_block(*Pool::from(pool), ptr);
     UMF_TRY(made);
+    if (const umf_result_t served = ipc::serve_exports(); served != kOk) {
+        ipc::delete_handle(made->bytes);
+        return served;
+    }
     *handle = static_cast<umf_ipc_handle_t>(made->bytes);
     *size = made->size;
     return kOk;

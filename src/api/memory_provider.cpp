@@ -1,6 +1,7 @@
 #include "api/lifecycle.hpp"
 #include "core/pressure.hpp"
 #include "core/provider.hpp"
+#include "ipc/offer.hpp"
 #include "utils/range.hpp"
 #include "utils/thread_state.hpp"
 
@@ -123,7 +124,12 @@ umf_result_t umfMemoryProviderGetIPCHandleSize(umf_memory_provider_handle_t prov
 umf_result_t umfMemoryProviderGetIPCHandle(umf_memory_provider_handle_t provider, const void* ptr,
                                            size_t size, void* blob) {
     UMF_TRY(check_range(provider, ptr, size));
-    return blob ? Provider::from(provider)->get_ipc_blob(ptr, size, blob) : fail_null();
+    UMF_TRY(blob ? Provider::from(provider)->get_ipc_blob(ptr, size, blob) : fail_null());
+    const umf_result_t served = ipc::serve_bare_blob();
+    if (served != kOk) {
+        report_cleanup(Provider::from(provider)->put_ipc_blob(blob));
+    }
+    return served;
 }
 
 umf_result_t umfMemoryProviderPutIPCHandle(umf_memory_provider_handle_t provider, void* blob) {

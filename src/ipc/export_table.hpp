@@ -1,14 +1,13 @@
 #pragma once
 
-#include "ipc/offer.hpp"
-#include "ipc/table_layout.hpp"
-#include "utils/function_ref.hpp"
-#include "utils/os/memory.hpp"
-#include "utils/os/shared_object.hpp"
+#include "ipc/shared_table.hpp"
 
 namespace umf::ipc {
 
-// The exporter's side of its table. It does no locking.
+// The slots of a process's exports, and who holds them. It does no locking.
+//
+// If the program closes the shared table's descriptor, a new one takes over with the same slots and
+// another route. The old one stays mapped for as long as its consumers can hold anything.
 class ExportTable : public metadata::Object, Pinned {
 public:
     struct Entry {
@@ -18,10 +17,13 @@ public:
 
     static Result<Owned<ExportTable>> create();
 
-    // For the one table that the process keeps: it must never be unmapped afterwards.
+    // For the one table that the process keeps: only a forked child may destroy it afterwards.
     void show_life_sign();
 
-    const Route& route() const { return offer_.route(); }
+    // It may change with each add().
+    const Route& route() const { return tables_.back()->route(); }
+
+    // Call serve_exports() before a handle of the entry leaves the library.
     Result<Entry> add();
 
     // No new hold can succeed afterwards.
@@ -31,23 +33,36 @@ public:
     bool held(uint32_t slot);
     void for_each_holder(uint32_t slot, FunctionRef<void(uint32_t process)> visit);
 
+    // Changes when a holder may have let go of a revoked slot, but not when one dies or execs, so
+    // look at holds from time to time as well. Read it before looking.
+    uint64_t release_count() const;
+
     // For a revoked slot. One that is still held is reused only when it no longer is.
     void remove(uint32_t slot);
 
 private:
-    umf_result_t start();
-    table::Header& header() const { return table::header(front_.address()); }
-    bool seat_holds(uint32_t seat, uint32_t slot);
+    struct Slot {
+        uint64_t generation : 63 = 0;
+        uint64_t live : 1 = 0;
+    };
 
-    os::Handle object_;
-    Offer offer_;
-    os::Mapping front_;
-    os::Presence presence_;
-    Vector<os::Mapping> seats_;
+    bool is_shown_in(const SharedTable& table, uint32_t slot) const {
+        return slots_[slot].generation <= table.last_generation;
+    }
+
+    umf_result_t add_shared_table();
+    Result<uint32_t> find_vacant_slot();
+    void end_use(uint32_t slot);
+
+    // The last is the present one.
+    Vector<Owned<SharedTable>> tables_;
+    Vector<Slot> slots_;
     Vector<uint32_t> vacant_slots_;
     Vector<uint32_t> abandoned_slots_;
-    uint32_t slots_used_ = 0;
+    size_t live_slots_ = 0;
     uint64_t last_generation_ = 0;
+    uint64_t releases_of_dropped_tables_ = 0;
+    uint64_t seen_handle_changes_ = 0;
 };
 
 } // namespace umf::ipc

@@ -1,5 +1,6 @@
 #include "ipc/host_blob.hpp"
 
+#include "ipc/peer_object.hpp"
 #include "utils/address_tree.hpp"
 #include "utils/mutex.hpp"
 #include "utils/os/file.hpp"
@@ -12,70 +13,19 @@ constexpr size_t kNameRoom = 256;
 constexpr size_t kPathRoom = 4096;
 static_assert(sizeof(HostBlob) == 96 && std::has_unique_object_representations_v<HostBlob>);
 
-// Another process's anonymous object. One descriptor serves all its mappings, and goes with the
-// last of them.
-struct Backing : metadata::Object {
-    HashKey key;
-    Backing* next_in_bucket = nullptr;
-    os::Handle handle;
-    size_t users = 1;
-};
-
-struct ReleaseBacking {
-    void operator()(Backing* backing) const;
-};
-using BackingUse = std::unique_ptr<Backing, ReleaseBacking>;
-
 // The range is the exported part; the pages may reach further on both sides.
 struct HostView : TreeNode, metadata::Object {
     Range pages;
-    BackingUse backing;
+    // For anonymous memory: one descriptor serves all its mappings, and goes with the last.
+    PeerObject backing;
 };
 
 struct State {
     Mutex mutex;
-    HashTable<Backing> backings;
-    AddressTree<HostView> views;
+    AddressTree<HostView> views UMF_GUARDED_BY(mutex);
 };
 
-constinit Immortal<State> state;
-
-void ReleaseBacking::operator()(Backing* backing) const {
-    Owned<Backing> unused;
-    const Lock lock(state->mutex);
-    if (--backing->users == 0) {
-        state->backings.remove(*backing);
-        unused.reset(backing);
-    }
-}
-
-Backing* use_known_backing(HashKey key) {
-    Backing* backing = state->backings.find(key);
-    if (backing != nullptr) {
-        ++backing->users;
-    }
-    return backing;
-}
-
-Result<BackingUse> use_backing(const Route& route) {
-    const HashKey key{route.nonce, route.secret};
-    const Lock lock(state->mutex);
-    if (Backing* known = use_known_backing(key)) {
-        return BackingUse(known);
-    }
-    auto made = make<Backing>();
-    UMF_TRY(made);
-    {
-        const Unlock unlocked(state->mutex);
-        UMF_TRY(fetch(route).store(&(*made)->handle));
-    }
-    if (Backing* known = use_known_backing(key)) {
-        return BackingUse(known);
-    }
-    (*made)->key = key;
-    state->backings.insert(**made);
-    return BackingUse(made->release());
-}
+constinit State state;
 
 Result<os::Handle> open_location(const char* location, const HostBlob& fields, bool writable) {
     auto handle = fields.header.kind == BlobKind::Os ? os::open_named_object(location, writable)
@@ -156,11 +106,13 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     const os::Protection protection =
         fields->protection & (read_only ? ~unsigned{UMF_PROTECTION_WRITE} : os::kAllProtectionBits);
     os::Handle opened;
+    PeerObject::Loan fetched;
     if (const char* location = location_in(blob); *location != '\0') {
         UMF_TRY(open_location(location, *fields, (protection & UMF_PROTECTION_WRITE) != 0)
                     .store(&opened));
     } else {
-        UMF_TRY(use_backing(fields->route).store(&(*view)->backing));
+        UMF_TRY(PeerObject::of(fields->route).store(&(*view)->backing));
+        UMF_TRY((*view)->backing.borrow().store(&fetched));
     }
     const uint64_t start =
         round_down(fields->offset, std::max<size_t>(fields->page_size, os::view_granularity()));
@@ -170,7 +122,7 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     } else if (kind == BlobKind::File) {
         UMF_TRY(check_file_has(opened, fields->offset + fields->size));
     }
-    auto pages = os::map_object((*view)->backing ? (*view)->backing->handle : opened,
+    auto pages = os::map_object(opened ? opened : fetched.handle().get(),
                                 {.offset = start,
                                  .size = length,
                                  .alignment = fields->page_size,
@@ -179,31 +131,32 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     if (!pages) {
         return kProviderSpecific;
     }
+    fetched = {};
     (*view)->pages = {address_of(*pages), length};
     const Range exported{address_of(*pages) + (fields->offset - start), fields->size};
     (*view)->range = exported;
-    const Lock lock(state->mutex);
-    state->views.insert(*view->release());
+    const Lock lock(state.mutex);
+    state.views.insert(*view->release());
     return exported.pointer();
 }
 
 umf_result_t unmap_host_blob(void* pointer) {
     Owned<HostView> view;
     {
-        const Lock lock(state->mutex);
-        view.reset(state->views.starting_at(address_of(pointer)));
+        const Lock lock(state.mutex);
+        view.reset(state.views.starting_at(address_of(pointer)));
         if (!view) {
             return fail(kInvalidArgument, "%p starts no mapping of an IPC handle", pointer);
         }
-        state->views.remove(*view);
+        state.views.remove(*view);
     }
     if (os::unmap(view->pages.pointer(), view->pages.size) == kOk) {
         return kOk;
     }
     // The pages stay for another try, and need no descriptor for that.
-    view->backing.reset();
-    const Lock lock(state->mutex);
-    state->views.insert(*view.release());
+    view->backing = {};
+    const Lock lock(state.mutex);
+    state.views.insert(*view.release());
     return kProviderSpecific;
 }
 

@@ -20,6 +20,13 @@ umf_result_t close_block(const void* pointer);
 // NULL if no mapping contains the address.
 Properties* find_mapping(const void* pointer);
 
+// The blocks that are open through a pool.
+struct Imported {
+    size_t blocks = 0;
+    size_t bytes = 0;
+};
+Imported imported_by(const Pool& pool);
+
 // The pool is NULL for a block opened with none. The visitor runs under the importer's lock.
 void for_each_open_block(FunctionRef<void(const Pool*, Range)> visit);
 

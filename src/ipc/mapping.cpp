@@ -38,6 +38,9 @@ Result<Owned<Mapping>> Mapping::prepare(Opener opener, const ParsedHandle& handl
     UMF_TRY(mapping.blob.assign({handle.blob, header.blob_size()}));
     const auto builtin = recognise_blob(handle.blob, header.blob_size());
     mapping.pins = builtin && builtin->mapping_pins_memory != 0 && !is_this_process(header.table);
+    mapping.builtin = opener.pool == nullptr || opener.pool->provider().builtin() != nullptr;
+    mapping.host = builtin && host_blob_size(builtin->kind) != 0;
+    mapping.watched = opener.pool == nullptr || !is_this_process(header.table);
     mapping.key = key_for(opener, header);
     mapping.slot = header.window_slot;
     mapping.generation = header.window_generation;

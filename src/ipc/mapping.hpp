@@ -7,13 +7,15 @@
 
 namespace umf::ipc {
 
+struct PoolImports;
+
 // One window of an exporter, as one opener has mapped it. The range is set while it is mapped.
 struct Mapping : TreeNode, metadata::Object {
     // The thread that is opening or closing it works without the importer's lock.
     enum class Phase : uint8_t { Opening, Ready, Closing };
 
     static HashKey key_for(Opener opener, const HandleHeader& header) {
-        return {header.table.nonce + header.window_generation,
+        return {header.table.secret + header.window_generation,
                 opener.pool != nullptr ? address_of(opener.pool) : uint64_t{opener.read_only}};
     }
 
@@ -29,21 +31,32 @@ struct Mapping : TreeNode, metadata::Object {
                std::memcmp(handle.blob, blob.data(), blob.size()) == 0;
     }
 
+    UMF_INLINE bool is_dead() const {
+        return exporter->seen_dead || !exporter->is_live(slot, generation);
+    }
+
     HashKey key;
     Mapping* next_in_bucket = nullptr;
     Phase phase = Phase::Opening;
-    // It must hold the window for as long as it exists; `pin_epoch` tells whether it does.
+    // No code of a client's maps it.
+    bool builtin = false;
+    bool host = false;
+    // While it is idle, it could keep memory that no call of this program would give back.
+    bool watched = false;
+    // It must hold the window for as long as it exists, in the process that mapped it.
     bool pins = false;
-    std::optional<uint32_t> pin_epoch;
+    ProcessStamp pinned_by = ProcessStamp::none();
     uint32_t slot = 0;
     uint64_t generation = 0;
     size_t size = 0;
     size_t open_blocks = 0;
     uint64_t last_opened = 0;
     ExporterLink* exporter = nullptr;
+    PoolImports* imports = nullptr;
     Opener opener;
     Vector<char> blob;
     Link<Mapping> in_all;
+    Link<Mapping> in_pool;
     Link<Mapping> in_queue;
     Properties properties;
 };

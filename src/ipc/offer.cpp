@@ -10,26 +10,31 @@
 namespace umf::ipc {
 namespace {
 
-// Apart from the places of an export table, which has the same key.
-constexpr uint32_t kStandingPlace = UINT32_MAX;
-
-enum class Phase { Idle, Starting, Ready };
+// Apart from the numbers of an export table, which has the same key.
+constexpr uint32_t kStanding = UINT32_MAX;
 
 struct Offers {
-    std::atomic<Phase> phase{Phase::Idle};
     std::atomic<uint64_t> nonce{0};
-    uint64_t process_token = 0;
+    std::atomic<bool> has_socket{false};
+    std::atomic<bool> exports_live{false};
+    std::atomic<bool> bare_blobs{false};
     Mutex mutex;
+    uint64_t process_token UMF_GUARDED_BY(mutex) = 0;
+    size_t memory_offers UMF_GUARDED_BY(mutex) = 0;
     // A forked child keeps its parent's entries, whose nonce no longer matches.
-    HashTable<Offer> table;
+    HashTable<Offer> table UMF_GUARDED_BY(mutex);
 };
 
 constinit Immortal<Offers> offers;
 
-constinit ForkHandler fork_handler{.in_child = [] {
-    offers->phase = Phase::Idle;
+void forget_parents_offers() UMF_UNCHECKED_LOCKS {
     offers->nonce = 0;
-}};
+    offers->exports_live = false;
+    offers->bare_blobs = false;
+    offers->memory_offers = 0;
+}
+
+constinit ForkHandler fork_handler{.in_child = forget_parents_offers};
 
 os::HandleRequest request_for(const Route& route) {
     return {route.secret, static_cast<uint32_t>(route.handle)};
@@ -48,23 +53,8 @@ void look_up(const os::HandleRequest& request, FunctionRef<void(os::Handle::Nati
     }
 }
 
-umf_result_t become_exporter() {
-    auto random = os::random_word();
-    UMF_TRY(random);
-    const uint64_t nonce = *random | 1;
-    const char* setting = os::environment("UMF_IPC_SOCKET");
-    if (setting == nullptr || std::string_view(setting) != "0") {
-        const umf_result_t started = os::start_handle_service(nonce, look_up);
-        if (started != kOk && started != kNotSupported) {
-            return started;
-        }
-    }
-    offers->process_token = os::process_token();
-    if (os::kIsWindows && offers->process_token == 0) {
-        return kUnknown;
-    }
-    offers->nonce = nonce;
-    return kOk;
+bool peers_may_ask() {
+    return offers->exports_live || offers->bare_blobs;
 }
 
 Result<os::Handle> checked(Result<os::Handle> handle, const Route& route) {
@@ -72,8 +62,7 @@ Result<os::Handle> checked(Result<os::Handle> handle, const Route& route) {
     auto object = os::identify(handle->native());
     UMF_TRY(object);
     if (*object != route.object ||
-        (*object == os::ObjectId{} &&
-         !os::Presence::occupied(*handle, route.secret, kStandingPlace))) {
+        (*object == os::ObjectId{} && !os::Presence::claimed(*handle, route.secret, kStanding))) {
         return fail(kInvalidArgument, "descriptor %d of process %u is now another object",
                     route.handle, route.process);
     }
@@ -91,18 +80,56 @@ Result<os::Handle> fetch_own(const Route& route) {
 
 } // namespace
 
-// Starting a thread calls malloc, so no lock is held meanwhile.
+bool threads_are_allowed() {
+    const char* setting = os::environment("UMF_IPC_SOCKET");
+    return setting == nullptr || std::string_view(setting) != "0";
+}
+
 umf_result_t prepare_to_offer() {
+    if (offers->nonce != 0) {
+        return kOk;
+    }
     on_fork(fork_handler);
-    for (Backoff backoff; offers->phase != Phase::Ready; backoff.pause()) {
-        if (Phase idle = Phase::Idle;
-            offers->phase.compare_exchange_strong(idle, Phase::Starting)) {
-            const umf_result_t result = become_exporter();
-            offers->phase = result == kOk ? Phase::Ready : Phase::Idle;
-            return result;
-        }
+    auto random = os::random_word();
+    UMF_TRY(random);
+    const uint64_t token = os::process_token();
+    if (os::kIsWindows && token == 0) {
+        return kUnknown;
+    }
+    const Lock lock(offers->mutex);
+    if (offers->nonce == 0) {
+        offers->process_token = token;
+        offers->has_socket = threads_are_allowed();
+        offers->nonce = *random | 1;
     }
     return kOk;
+}
+
+void set_exports_live(bool live) {
+    offers->exports_live = live;
+}
+
+umf_result_t serve_exports() {
+    if (!offers->has_socket) {
+        return kOk;
+    }
+    const umf_result_t result = os::serve_handles({offers->nonce, look_up, peers_may_ask});
+    if (result == kNotSupported) {
+        offers->has_socket = false;
+        return kOk;
+    }
+    return result;
+}
+
+umf_result_t serve_bare_blob() {
+    {
+        const Lock lock(offers->mutex);
+        if (offers->memory_offers == 0) {
+            return kOk;
+        }
+        offers->bare_blobs = true;
+    }
+    return serve_exports();
 }
 
 Result<uint64_t> exporter_nonce() {
@@ -133,7 +160,7 @@ umf_result_t Offer::publish(os::Handle::Native handle, const os::WatchedHandle* 
     if (*object == os::ObjectId{}) {
         auto copy = os::duplicate(handle);
         UMF_TRY(copy);
-        UMF_TRY(standing_.claim(*copy, *secret, {kStandingPlace, 1}));
+        UMF_TRY(standing_.try_claim(*copy, *secret, kStanding));
     }
     const Lock lock(offers->mutex);
     route_ = {os::process_id(),
@@ -145,6 +172,7 @@ umf_result_t Offer::publish(os::Handle::Native handle, const os::WatchedHandle* 
     owner_ = owner;
     key = key_for(request_for(route_));
     offers->table.insert(*this);
+    offers->memory_offers += what_ == Of::Memory ? 1 : 0;
     return kOk;
 }
 
@@ -153,6 +181,9 @@ void Offer::withdraw() {
         standing_.leave();
         const Lock lock(offers->mutex);
         offers->table.remove(*this);
+        if (what_ == Of::Memory && published() && --offers->memory_offers == 0) {
+            offers->bare_blobs = false;
+        }
         route_ = {};
     }
 }

@@ -23,6 +23,10 @@ struct Route {
 // Does not own the descriptor, which must stay open for as long as it is offered.
 class Offer : Pinned {
 public:
+    enum class Of : uint8_t { Memory, ExportTable };
+
+    constexpr Offer() = default;
+    constexpr explicit Offer(Of what) : what_(what) {}
     ~Offer() { withdraw(); }
 
     // The owner must stay where it is meanwhile. Once it is lost, peers are refused.
@@ -44,6 +48,7 @@ public:
 private:
     umf_result_t publish(os::Handle::Native handle, const os::WatchedHandle* owner);
 
+    Of what_ = Of::Memory;
     Route route_;
     const os::WatchedHandle* owner_ = nullptr;
     // Where the system can't identify the object, as with a GPU driver's on Windows, this shows a
@@ -51,8 +56,18 @@ private:
     os::Presence standing_;
 };
 
-// What the first publish does, for a caller that will publish under a lock.
+// Gives the process its nonce, as the first publish does.
 umf_result_t prepare_to_offer();
+
+// The socket and its thread exist while peers may ask for something: while pools have live exports,
+// and from a blob that a provider gave straight to a client until no memory is offered any more.
+// The two that serve may start the thread, so hold no lock.
+void set_exports_live(bool live);
+umf_result_t serve_exports();
+umf_result_t serve_bare_blob();
+
+// False if the user wants the program to have no thread of ours.
+bool threads_are_allowed();
 
 // The nonce that this process's routes carry.
 Result<uint64_t> exporter_nonce();

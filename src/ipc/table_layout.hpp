@@ -1,14 +1,21 @@
-// The export table: one sparse shared object for each exporting process.
+// The export table: one shared object for each exporting process, which grows with what it holds.
 //
 // Each exported block or window has a slot, whose generation is unique while the export is live
-// and 0 afterwards. Each consumer has a seat: a bitmap of the slots that it holds, which only it
-// writes. A consumer sets its bit, then reads the generation; the exporter clears the generation,
-// then reads the bits. All four are sequentially consistent, so at least one sees the other.
+// and 0 afterwards. Each consumer has a Holder record with a bitmap of the slots that it holds,
+// which only it writes. A consumer sets its bit, then reads the generation; the exporter clears the
+// generation, then reads the bits. All four are sequentially consistent, so at least one sees the
+// other.
 //
-// If a process dies at any line: a seat's bits count only while the kernel says that the seat is
-// occupied, and its next occupant clears them; a dead exporter's generations count for nothing.
-// The exporter keeps its own copy of all that it relies on, so what a consumer writes here can
-// delay a free or fail an open, but not corrupt the exporter.
+// The object is a Header, and then lines that are handed out in order and never taken back. An
+// array grows by moving: its writer fills the new one, and then publishes it. The exporter then
+// clears its old array, so a consumer that still reads there finds nothing live, and looks for the
+// new one.
+//
+// If a process dies at any line: a record's bits count only while the system says that the record
+// is claimed, and the next to claim it rewrites them; a dead exporter's generations count for
+// nothing. The exporter keeps its own copy of all that it relies on, and every position is checked
+// before use, so what a consumer writes here can delay a free or fail an open, but not corrupt the
+// exporter.
 #pragma once
 
 #include "utils/range.hpp"
@@ -18,49 +25,46 @@
 namespace umf::ipc::table {
 
 inline constexpr uint32_t kSlots = 1U << 22;
-inline constexpr uint32_t kSeats = 1U << 14;
+inline constexpr size_t kLineSize = 64;
+inline constexpr size_t kSmallestSize = 4 * kKiB;
+inline constexpr uint64_t kLargestSize = 8 * kGiB;
 
 using Word = std::atomic<uint64_t>;
-static_assert(Word::is_always_lock_free);
+
+struct alignas(Word) Array {
+    uint32_t line = 0;
+    uint32_t words = 0;
+    bool operator==(const Array&) const = default;
+};
+
+static_assert(Word::is_always_lock_free && std::atomic<Array>::is_always_lock_free);
 
 struct Header {
     uint64_t nonce;
     std::atomic<uint32_t> life_sign;
-    // High-water marks.
-    std::atomic<uint32_t> seats_used;
-    std::atomic<uint32_t> slots_used;
+    std::atomic<uint32_t> lines_used;
+    // A line, or 0.
+    std::atomic<uint32_t> first_holder;
+    std::atomic<Array> generations;
+    // Changes after holds were copied to another record, and before the old one lets go of them.
+    // A search of the records that overlaps this may have missed both.
+    Word hold_moves;
     // Changes when a window is revoked, so that consumers know when to look for dead mappings.
-    alignas(64) Word window_revocations;
-    // The process id that each seat's occupant gives for itself; only ever shown to people.
-    alignas(64) std::atomic<uint32_t> seat_processes[kSeats];
+    alignas(kLineSize) Word window_revocations;
+    // Changes when a living consumer may have let go of a revoked export.
+    alignas(kLineSize) Word releases;
 };
 
-// A multiple of the view granularity of every system.
-inline constexpr size_t kHeaderSize = 128 * kKiB;
-static_assert(sizeof(Header) <= kHeaderSize);
-inline constexpr size_t kFrontSize = kHeaderSize + kSlots * sizeof(Word);
-inline constexpr size_t kSeatSize = kSlots / 8;
-inline constexpr uint64_t kObjectSize = kFrontSize + uint64_t{kSeats} * kSeatSize;
+// Its line is the number of its os::Presence.
+struct Holder {
+    std::atomic<uint32_t> next;
+    // The id that the consumer gives for itself; only ever shown to people.
+    std::atomic<uint32_t> process;
+    std::atomic<Array> bits;
+};
 
-// Places on the object, in the sense of os::Presence.
-inline constexpr uint32_t kExporterPlace = 0;
-inline constexpr uint32_t kFirstSeatPlace = 1;
-
-constexpr uint64_t seat_offset(uint32_t seat) {
-    return kFrontSize + uint64_t{seat} * kSeatSize;
-}
-
-inline Header& header(void* front) {
-    return *static_cast<Header*>(front);
-}
-
-inline Word& generation(void* front, uint32_t slot) {
-    return static_cast<Word*>(pointer_to(address_of(front) + kHeaderSize))[slot];
-}
-
-inline Word& hold_word(void* seat, uint32_t slot) {
-    return static_cast<Word*>(seat)[slot / 64];
-}
+// The number of the exporter's os::Presence.
+inline constexpr uint32_t kExporter = 0;
 
 constexpr uint64_t hold_bit(uint32_t slot) {
     return uint64_t{1} << (slot % 64);

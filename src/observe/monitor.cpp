@@ -16,17 +16,59 @@
 namespace umf::monitor {
 namespace {
 
-constexpr uint64_t kPeriodMs = 250;
-// It rests this many times as long as it works, however large the pools are.
-constexpr uint64_t kRestPerWork = 20;
-constexpr uint64_t kLongestRestMs = 60000;
+// It sleeps this many times as long as it works, however large the pools are.
+constexpr uint64_t kSleepPerWork = 20;
+constexpr uint64_t kLongestSleepMs = 60000;
 
 void copy_name(snapshot::Name& to, std::string_view name) {
     std::copy_n(name.data(), std::min(name.size(), sizeof to), to);
 }
 
-class Publisher : public metadata::Object {
+class Publisher final : public os::BackgroundThread {
 public:
+    constexpr Publisher() : BackgroundThread(snapshot::kLabel) {}
+
+private:
+    umf_result_t prepare() override {
+        if constexpr (os::kIsWindows) {
+            return fail(kNotSupported, "the monitor exists only on Linux");
+        }
+        // A forked child's copies may have been in the middle of a change.
+        std::construct_at(&pools_);
+        std::construct_at(&holds_);
+        UMF_TRY(open());
+        publish();
+        return kOk;
+    }
+
+    void finish() override {
+        const NoFork no_fork;
+        object_.reset({});
+        mapping_ = {};
+        pools_ = {};
+        holds_ = {};
+    }
+
+    bool has_job() override {
+        bool any = false;
+        for_each_pool([&](Pool& /*pool*/) { any = true; });
+        return any;
+    }
+
+    void work() override {
+        os::sleep_microseconds(kTickMs * 1000);
+        const uint64_t start = os::monotonic_milliseconds();
+        if (start < due_) {
+            return;
+        }
+        if (object_.lost()) {
+            report_cleanup(open());
+        }
+        publish();
+        const uint64_t end = os::monotonic_milliseconds();
+        due_ = end + std::min((end - start) * kSleepPerWork, kLongestSleepMs);
+    }
+
     umf_result_t open() {
         const NoFork no_fork;
         auto object = os::create_fixed_object(snapshot::kLabel, snapshot::kObjectSize);
@@ -37,16 +79,6 @@ public:
         }
         object_.reset(std::move(*object));
         return kOk;
-    }
-
-    [[noreturn]] void run() {
-        while (true) {
-            const uint64_t start = os::monotonic_milliseconds();
-            publish();
-            const uint64_t rest = (os::monotonic_milliseconds() - start) * kRestPerWork;
-            os::sleep_microseconds(
-                static_cast<unsigned>(std::clamp(rest, kPeriodMs, kLongestRestMs) * 1000));
-        }
     }
 
     void publish() {
@@ -70,7 +102,6 @@ public:
         header->checksum = checksum(pointer_to(checked), address_of(end) - checked);
     }
 
-private:
     void add(Pool& pool) {
         const auto index = static_cast<uint32_t>(pools_.size());
         if (index == snapshot::kMostPools || pools_.push_back({}) != kOk) {
@@ -105,25 +136,11 @@ private:
     Vector<snapshot::PoolRecord> pools_;
     Vector<snapshot::HoldRecord> holds_;
     bool truncated_ = false;
+    uint64_t due_ = 0;
 };
 
 constinit std::atomic<bool> is_wanted{false};
-// 1 + the fork epoch in which it was started.
-constinit std::atomic<uint32_t> started{0};
-
-umf_result_t start() {
-    auto publisher = make<Publisher>();
-    UMF_TRY(publisher);
-    UMF_TRY((*publisher)->open());
-    (*publisher)->publish();
-    Publisher* running = publisher->release();
-    const umf_result_t result = os::start_background_thread(
-        snapshot::kLabel, [](void* self) { static_cast<Publisher*>(self)->run(); }, running);
-    if (result != kOk) {
-        delete running;
-    }
-    return result;
-}
+constinit Immortal<Publisher> publisher;
 
 } // namespace
 
@@ -132,7 +149,7 @@ void set_wanted(bool wanted) {
 }
 
 void start_if_wanted() {
-    if (is_wanted && started.exchange(fork_epoch() + 1) != fork_epoch() + 1 && start() != kOk) {
+    if (is_wanted && publisher->ensure_running() != kOk && is_wanted.exchange(false)) {
         log::Site site(log::Level::Warning);
         site.even_without_output = true;
         log::write(site, "UMF_MONITOR has no effect: %s", last_error_text());

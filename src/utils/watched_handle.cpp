@@ -5,6 +5,7 @@ namespace umf::os {
 namespace {
 
 constinit Immortal<Handle> no_handle;
+constinit std::atomic<uint64_t> change_count{0};
 
 } // namespace
 
@@ -52,6 +53,7 @@ void WatchedHandle::reset(Handle handle) {
     }
     handle_ = std::move(handle);
     lost_ = false;
+    ++change_count;
     bucket.push_back(*this);
 }
 
@@ -93,8 +95,13 @@ WatchedHandle& WatchedHandle::operator=(WatchedHandle&& other) noexcept {
 const Handle& WatchedHandle::get() const {
     if (assigned() && !lost_ && !still_marked()) {
         lost_ = true;
+        ++change_count;
     }
     return lost_ ? *no_handle : handle_;
+}
+
+uint64_t WatchedHandle::changes() {
+    return change_count.load(std::memory_order_relaxed);
 }
 
 umf_result_t WatchedHandle::check() const {

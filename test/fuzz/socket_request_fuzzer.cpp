@@ -43,6 +43,7 @@ void send_request(const ipc::Route& route, uint8_t choices, std::span<const uint
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     static umf::ipc::Offer offer;
     REQUIRE(offer.published() || offer.publish(STDERR_FILENO) == umf::kOk);
+    REQUIRE(umf::ipc::serve_bare_blob() == umf::kOk);
     if (size != 0) {
         umf::fuzz::send_request(offer.route(), data[0], {data + 1, size - 1});
     }

@@ -8,26 +8,35 @@ namespace {
 
 class IpcAcrossFork : public PairingTest {};
 
-TEST_P(IpcAcrossFork, AnInheritedImportCarriesNoHoldUntilItIsReopened) {
-    for (const bool reopens : {false, true}) {
-        void* block = allocate_filled(64, 1);
-        const HandleBytes handle = export_handle(block);
-        void* seen = must_open(pool_, handle);
-        const auto child = start_forked([&](Channel& parent) {
-            void* own = reopens ? must_open(pool_, handle) : nullptr;
-            parent.write_line("ready");
-            parent.read_line();
-            EXPECT_TRUE(!reopens || (own != nullptr && has_pattern(own, 64, 1)));
-        });
-        ASSERT_TRUE(child->channel().read_line());
+TEST_P(IpcAcrossFork, AChildHoldsWhatWasOpenUntilItClosesItOrEnds) {
+    const std::array<void*, 2> blocks = {allocate_filled(64, 1), allocate_filled(64, 2)};
+    void* first = must_open(pool_, export_handle(blocks[0]));
+    void* second = must_open(pool_, export_handle(blocks[1]));
+    void* parents_alone = allocate_filled(64, 3);
+    const auto child = start_forked([&](Channel& parent) {
+        parent.read_line();
+        EXPECT_TRUE(has_pattern(first, 64, 1));
+        EXPECT_OK(umfCloseIPCHandle(first));
+        parent.write_line("closed");
+        parent.read_line();
+        EXPECT_TRUE(has_pattern(second, 64, 2));
+    });
+    void* third = must_open(pool_, export_handle(parents_alone));
+    for (void* seen : {first, second, third}) {
         EXPECT_OK(umfCloseIPCHandle(seen));
-        EXPECT_OK(umfFree(block));
-        EXPECT_EQ(pending_blocks(pool_), reopens ? 1U : 0U);
-        churn(pool_, memory(), 64);
-        child->channel().close_output();
-        EXPECT_EQ(child->wait(), 0);
-        EXPECT_EQ(pending_blocks(pool_), 0U);
     }
+    for (void* block : {blocks[0], blocks[1], parents_alone}) {
+        EXPECT_OK(umfFree(block));
+    }
+    EXPECT_EQ(pending_blocks(pool_), 2U);
+    churn(pool_, memory(), 64);
+    child->channel().write_line("close");
+    ASSERT_TRUE(child->channel().read_line());
+    EXPECT_EQ(pending_blocks(pool_), 1U);
+    churn(pool_, memory(), 64);
+    child->channel().close_output();
+    EXPECT_EQ(child->wait(), 0);
+    EXPECT_EQ(pending_blocks(pool_), 0U);
 }
 
 TEST_P(IpcAcrossFork, AChildOfThreadsThatExportAndOpenUsesIpcAtOnce) {

@@ -1,7 +1,7 @@
 /* A consumer's hold against its owner's free (src/ipc/table_layout.hpp).
  *
  * Each process makes its accesses in any order that their memory orders allow, as a weakly
- * ordered processor may. BUG weakens one of those orders. */
+ * ordered processor may. BUG weakens one of those orders. hold_moves.pml adds forks and growth. */
 
 #define HOLD_BEFORE_CHECK (BUG != 1)    /* both sequentially consistent */
 #define REVOKE_BEFORE_SCAN (BUG != 2)   /* likewise */

@@ -70,6 +70,10 @@ public:
     // Fails, with the remedy, if it is lost.
     umf_result_t check() const;
 
+    // Moves whenever any owner gets a handle or finds its own lost. A program that has closed ours
+    // must open new ones to go on, so this tells a hot path when to ask again.
+    static uint64_t changes();
+
 protected:
     constexpr explicit WatchedHandle(bool closes_in_child) : closes_in_child_(closes_in_child) {}
 
@@ -104,6 +108,12 @@ public:
 // What must match, beside the id, for a process id to mean this process: its PID namespace on
 // Linux, its creation time on Windows.
 uint64_t process_token();
+
+// How many handles the process may have open.
+uint64_t handle_limit();
+
+// Whether last_error() tells of a lack of handles, memory or addresses.
+bool last_error_is_shortage();
 
 Result<Handle> duplicate(Handle::Native handle);
 

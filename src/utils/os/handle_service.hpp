@@ -19,11 +19,19 @@ struct HandleRequest {
 // Calls `send` with the handle asked for, if the request is good. It must not block.
 using HandleLookup = void (*)(const HandleRequest& request, FunctionRef<void(Handle::Native)> send);
 
-// Starts the service thread, which lasts as long as the process; once for each fork epoch.
-umf_result_t start_handle_service(uint64_t service, HandleLookup lookup);
+struct HandleService {
+    // The same throughout a process.
+    uint64_t name = 0;
+    HandleLookup lookup = nullptr;
+    // The socket and its thread go once this has been false for a second.
+    bool (*needed)() = nullptr;
+};
 
-// Has the kernel mark a word in shared memory when this process dies or execs. The word stays
-// as it is where the service does not run or the kernel can't.
+// Starts the socket and its thread, unless they are there.
+umf_result_t serve_handles(const HandleService& service);
+
+// Has the kernel mark a word in shared memory when this process dies or execs, in place of the
+// previous word. The word is 0 while the service does not run, and where the kernel can't.
 void publish_life_sign(std::atomic<uint32_t>& word);
 
 enum class LifeSign { Unknown, Alive, Dead };

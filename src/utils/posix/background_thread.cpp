@@ -1,27 +1,35 @@
 #include "utils/os/background_thread.hpp"
 
-#include "utils/metadata.hpp"
 #include "utils/posix/descriptor.hpp"
 
 #include <csignal>
 #include <pthread.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace umf::os {
+namespace {
 
-umf_result_t start_background_thread(const char* name, void (*work)(void*), void* argument) {
-    struct Start : metadata::Object {
-        const char* name;
-        void (*work)(void*);
-        void* argument;
-    };
-    Owned<Start> start(new Start{{}, name, work, argument});
-    if (!start) {
-        return kOutOfMemory;
-    }
-    const auto run = [](void* given) -> void* {
-        const Start own = *Owned<Start>(static_cast<Start*>(given));
-        pthread_setname_np(pthread_self(), own.name);
-        own.work(own.argument);
+// The system forgets a thread's list of robust locks when the thread ends.
+bool first_thread_has_no_robust_list() {
+    void* list = &list;
+    size_t size = 0;
+    return syscall(SYS_get_robust_list, getpid(), &list, &size) == 0 && list == nullptr;
+}
+
+} // namespace
+
+umf_result_t BackgroundThread::spawn() {
+    const auto body = [](void* given) -> void* {
+        auto& self = *static_cast<BackgroundThread*>(given);
+        pthread_setname_np(pthread_self(), self.name_);
+        if (self.run()) {
+            // The last thread runs the exit handlers, which a signal must be able to end.
+            sigset_t none;
+            sigemptyset(&none);
+            pthread_sigmask(SIG_SETMASK, &none, nullptr);
+        }
         return nullptr;
     };
     sigset_t all;
@@ -29,15 +37,30 @@ umf_result_t start_background_thread(const char* name, void (*work)(void*), void
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread{};
-    const int error = pthread_create(&thread, nullptr, run, start.get());
+    const int error = pthread_create(&thread, nullptr, body, this);
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     if (error != 0) {
         errno = error;
-        return fail_errno(kOutOfResources, "start the thread ", name);
+        return fail_errno(kOutOfResources, "start the thread ", name_);
     }
-    std::ignore = start.release();
     pthread_detach(thread);
     return kOk;
+}
+
+// This opens nothing, since the program may be closing descriptors meanwhile. The first thread
+// stays listed after its end, but with no working directory. Where /proc is out of sight, threads
+// can't be counted, and that one's end stands for the program's.
+bool BackgroundThread::program_has_ended(const std::atomic<unsigned>& own_threads) {
+    const unsigned own_before = own_threads;
+    struct stat threads {};
+    if (stat("/proc/self/task", &threads) != 0) {
+        return first_thread_has_no_robust_list();
+    }
+    constexpr nlink_t kLinksOfAnEmptyFolder = 2;
+    char letter = 0;
+    return threads.st_nlink <=
+               kLinksOfAnEmptyFolder + 1 + std::min(own_before, own_threads.load()) &&
+           readlink("/proc/self/cwd", &letter, 1) < 0 && errno == ENOENT;
 }
 
 } // namespace umf::os

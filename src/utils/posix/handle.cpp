@@ -4,6 +4,8 @@
 #include "utils/posix/descriptor.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -112,6 +114,15 @@ bool WatchedHandle::still_marked() const {
 uint64_t process_token() {
     struct stat status {};
     return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+uint64_t handle_limit() {
+    rlimit limit{};
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : FD_SETSIZE;
+}
+
+bool last_error_is_shortage() {
+    return is_shortage();
 }
 
 Result<Handle> duplicate(Handle::Native handle) {

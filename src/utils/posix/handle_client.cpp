@@ -41,7 +41,8 @@ Result<Handle> receive_reply(const Handle& connection) {
     return handle;
 }
 
-Result<Handle> ask_once(uint64_t service, const HandleRequest& request, uint64_t deadline) {
+Result<Handle> ask_once(uint64_t service, const HandleRequest& request, uint64_t deadline,
+                        bool& met_other_user) {
     auto connection = make_service_socket();
     UMF_TRY(connection);
     const ServiceAddress address(service);
@@ -56,14 +57,19 @@ Result<Handle> ask_once(uint64_t service, const HandleRequest& request, uint64_t
     // Anyone can bind a name that has fallen free, and must not be shown the secret.
     auto same_user = peer_is_same_user(*connection);
     UMF_TRY(same_user);
-    if (!*same_user) {
-        return fail_other_user();
-    }
     pollfd readable{descriptor(*connection), POLLIN, 0};
     const auto wait_for_reply = [&] {
         const uint64_t now = monotonic_milliseconds();
         return now < deadline ? poll(&readable, 1, static_cast<int>(deadline - now)) : 0;
     };
+    if (!*same_user) {
+        if (std::exchange(met_other_user, true)) {
+            return fail_other_user();
+        }
+        // An exporter that has changed its user shows the new one once a caller has woken it.
+        shutdown(readable.fd, SHUT_WR);
+        return retry_interrupted(wait_for_reply) > 0 ? Result(Handle()) : fail_other_user();
+    }
     if (send(readable.fd, &request, sizeof request, MSG_NOSIGNAL) != sizeof request ||
         retry_interrupted(wait_for_reply) <= 0) {
         return Handle();
@@ -75,8 +81,8 @@ Result<Handle> ask_once(uint64_t service, const HandleRequest& request, uint64_t
 
 Result<Handle> request_handle(uint64_t service, const HandleRequest& request) {
     const uint64_t deadline = monotonic_milliseconds() + kPeerTimeoutMs;
-    while (monotonic_milliseconds() < deadline) {
-        auto handle = ask_once(service, request, deadline);
+    for (bool met_other_user = false; monotonic_milliseconds() < deadline;) {
+        auto handle = ask_once(service, request, deadline, met_other_user);
         if (!handle || *handle) {
             return handle;
         }

@@ -1,6 +1,5 @@
 // The service thread. It never blocks on one peer: connections wait side by side, each until its
 // deadline or until newer ones need its place.
-#include "utils/metadata.hpp"
 #include "utils/mutex.hpp"
 #include "utils/os/background_thread.hpp"
 #include "utils/os/system.hpp"
@@ -17,6 +16,7 @@ namespace {
 
 constexpr size_t kWaitingConnections = 32;
 constexpr unsigned kShortagePauseUs = 10000;
+constexpr uint64_t kLingerMs = 1000;
 
 void send_reply(const Handle& connection, Reply reply, Handle::Native attached = Handle::kNone) {
     ReplyPacket packet;
@@ -35,46 +35,66 @@ void send_reply(const Handle& connection, Reply reply, Handle::Native attached =
     sendmsg(descriptor(connection), &packet.message, MSG_NOSIGNAL);
 }
 
-class Server : public metadata::Object {
+// When a thread dies, the kernel marks each word on its robust list that holds the thread's id.
+class LifeSignKeeper {
 public:
-    explicit Server(HandleLookup lookup) : lookup_(lookup) {}
-
-    umf_result_t listen_as(uint64_t service) {
-        const NoFork no_fork;
-        auto listener = make_service_socket();
-        UMF_TRY(listener);
-        const ServiceAddress address(service);
-        if (bind(descriptor(*listener), address.get(), address.length()) != 0 ||
-            listen(descriptor(*listener), SOMAXCONN) != 0) {
-            return fail_errno(kNotSupported, "listen on a local socket");
-        }
-        listener_.reset(std::move(*listener));
-        return kOk;
-    }
-
-    [[noreturn]] void run() {
-        // When a thread dies, the kernel marks each word on this list that holds the thread's id.
-        robust_head_.list.next = &robust_head_.list;
-        const bool robust = syscall(SYS_set_robust_list, &robust_head_, sizeof robust_head_) == 0;
-        robust_owner_ = robust ? thread_id() : 0;
-        started_.store(true);
-        while (true) {
-            serve_ready_peers();
-        }
-    }
-
-    void wait_until_started() const {
-        for (Backoff backoff; !started_.load();) {
-            backoff.pause();
-        }
-    }
-
     void publish(std::atomic<uint32_t>& word) {
-        robust_head_.futex_offset =
-            static_cast<long>(address_of(&word) - address_of(&robust_entry_));
-        robust_entry_.next = &robust_head_.list;
-        std::atomic_ref(robust_head_.list.next).store(&robust_entry_);
-        word.store(robust_owner_);
+        const Lock lock(mutex_);
+        show(0);
+        word_ = &word;
+        head_.futex_offset = static_cast<long>(address_of(&word) - address_of(&entry_));
+        show(owner_);
+    }
+
+    // For the thread whose death is to show.
+    void begin() {
+        const Lock lock(mutex_);
+        head_.list.next = &entry_;
+        entry_.next = &head_.list;
+        owner_ = syscall(SYS_set_robust_list, &head_, sizeof head_) == 0 ? thread_id() : 0;
+        show(owner_);
+    }
+
+    // Its end must not pass for a death.
+    void end() {
+        const Lock lock(mutex_);
+        show(0);
+        owner_ = 0;
+    }
+
+    void forget_parent() UMF_UNCHECKED_LOCKS {
+        word_ = nullptr;
+        owner_ = 0;
+    }
+
+private:
+    void show(uint32_t value) UMF_REQUIRES(mutex_) {
+        if (word_ != nullptr) {
+            word_->store(value);
+        }
+    }
+
+    Mutex mutex_;
+    std::atomic<uint32_t>* word_ UMF_GUARDED_BY(mutex_) = nullptr;
+    uint32_t owner_ UMF_GUARDED_BY(mutex_) = 0;
+    robust_list_head head_ UMF_GUARDED_BY(mutex_) = {};
+    robust_list entry_ UMF_GUARDED_BY(mutex_) = {};
+};
+
+constinit LifeSignKeeper life_sign;
+constinit ForkHandler fork_handler{.in_child = [] { life_sign.forget_parent(); }};
+
+class Server final : public BackgroundThread {
+public:
+    constexpr Server() : BackgroundThread("umf-ipc") {}
+
+    umf_result_t serve(const HandleService& service) {
+        if (name_ != service.name) {
+            lookup_ = service.lookup;
+            needed_ = service.needed;
+            name_ = service.name;
+        }
+        return ensure_running();
     }
 
 private:
@@ -83,18 +103,72 @@ private:
         uint64_t deadline = 0;
     };
 
+    umf_result_t prepare() override {
+        shows_life_ = false;
+        needed_at_ = monotonic_milliseconds();
+        const umf_result_t result = open_listener();
+        // A child that was forked a moment ago may still have the previous socket.
+        return result == kNotSupported && errno == EADDRINUSE ? kOk : result;
+    }
+
+    void finish() override {
+        life_sign.end();
+        listener_.reset({});
+        for (Connection& connection : connections_) {
+            connection.socket.reset({});
+        }
+    }
+
+    bool has_job() override {
+        const uint64_t now = monotonic_milliseconds();
+        needed_at_ = needed_.load()() ? now : needed_at_;
+        return now - needed_at_ < kLingerMs;
+    }
+
+    void work() override {
+        if (!std::exchange(shows_life_, true)) {
+            life_sign.begin();
+        }
+        serve_ready_peers();
+        if (!listener_.get()) {
+            report_cleanup(open_listener());
+        }
+    }
+
+    umf_result_t open_listener() {
+        const NoFork no_fork;
+        auto listener = make_service_socket();
+        UMF_TRY(listener);
+        const ServiceAddress address(name_);
+        listening_user_ = geteuid();
+        if (bind(descriptor(*listener), address.get(), address.length()) != 0 ||
+            listen(descriptor(*listener), SOMAXCONN) != 0) {
+            return fail_errno(kNotSupported, "listen on a local socket");
+        }
+        listener_.reset(std::move(*listener));
+        return kOk;
+    }
+
+    // Peers are told who the user was at the latest call of listen.
+    void follow_user(const Handle& listener) {
+        if (const uid_t user = geteuid();
+            user != listening_user_ && listen(descriptor(listener), SOMAXCONN) == 0) {
+            listening_user_ = user;
+        }
+    }
+
     void serve_ready_peers() {
         pollfd watched[kWaitingConnections + 1];
         Connection* connection_of[kWaitingConnections + 1] = {};
         watched[0] = {descriptor(listener_.get()), POLLIN, 0};
         nfds_t count = 1;
         for (Connection& connection : connections_) {
-            if (connection.socket.get()) {
+            if (const Handle& socket = connection.socket.get()) {
                 connection_of[count] = &connection;
-                watched[count++] = {descriptor(connection.socket.get()), POLLIN, 0};
+                watched[count++] = {descriptor(socket), POLLIN, 0};
             }
         }
-        if (poll(watched, count, count > 1 ? static_cast<int>(kPeerTimeoutMs) / 4 : -1) < 0) {
+        if (poll(watched, count, kTickMs) < 0) {
             sleep_microseconds(kShortagePauseUs);
         }
         const uint64_t now = monotonic_milliseconds();
@@ -113,12 +187,12 @@ private:
 
     bool accept_peer(uint64_t now) {
         const NoFork no_fork;
-        if (listener_.lost()) {
-            listener_.reset({});
-            return false;
+        const Handle& listener = listener_.get();
+        if (!listener) {
+            return true;
         }
-        Handle peer(
-            accept4(descriptor(listener_.get()), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+        follow_user(listener);
+        Handle peer(accept4(descriptor(listener), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
         if (!peer) {
             return false;
         }
@@ -141,7 +215,7 @@ private:
         HandleRequest request;
         bool granted = false;
         if (recv(descriptor(peer), &request, sizeof request, MSG_TRUNC) == sizeof request) {
-            lookup_(request, [&](Handle::Native handle) {
+            lookup_.load()(request, [&](Handle::Native handle) {
                 send_reply(peer, Reply::Granted, handle);
                 granted = true;
             });
@@ -151,37 +225,29 @@ private:
         }
     }
 
-    HandleLookup lookup_;
+    std::atomic<uint64_t> name_{0};
+    std::atomic<HandleLookup> lookup_{nullptr};
+    std::atomic<bool (*)()> needed_{nullptr};
     UninheritedHandle listener_;
     Connection connections_[kWaitingConnections];
     size_t accepted_ = 0;
-    robust_list_head robust_head_{};
-    robust_list robust_entry_{};
-    uint32_t robust_owner_ = 0;
-    std::atomic<bool> started_{false};
+    uint64_t needed_at_ = 0;
+    uid_t listening_user_ = 0;
+    bool shows_life_ = false;
 };
 
-constinit std::atomic<Server*> running{nullptr};
-constinit ForkHandler fork_handler{.in_child = [] { delete running.exchange(nullptr); }};
+constinit Immortal<Server> server;
 
 } // namespace
 
-umf_result_t start_handle_service(uint64_t service, HandleLookup lookup) {
+umf_result_t serve_handles(const HandleService& service) {
     on_fork(fork_handler);
-    auto server = make<Server>(lookup);
-    UMF_TRY(server);
-    UMF_TRY((*server)->listen_as(service));
-    UMF_TRY(start_background_thread(
-        "umf-ipc", [](void* self) { static_cast<Server*>(self)->run(); }, server->get()));
-    (*server)->wait_until_started();
-    running = server->release();
-    return kOk;
+    return server->serve(service);
 }
 
 void publish_life_sign(std::atomic<uint32_t>& word) {
-    if (Server* server = running.load()) {
-        server->publish(word);
-    }
+    on_fork(fork_handler);
+    life_sign.publish(word);
 }
 
 } // namespace umf::os

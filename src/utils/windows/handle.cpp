@@ -65,6 +65,16 @@ uint64_t process_token() {
     return creation_time(GetCurrentProcess()).value_or(0);
 }
 
+uint64_t handle_limit() {
+    return UINT32_MAX;
+}
+
+bool last_error_is_shortage() {
+    const DWORD error = GetLastError();
+    return error == ERROR_NOT_ENOUGH_MEMORY || error == ERROR_COMMITMENT_LIMIT ||
+           error == ERROR_NO_SYSTEM_RESOURCES;
+}
+
 Result<Handle> duplicate(Handle::Native handle) {
     return copy_handle(GetCurrentProcess(), handle);
 }
@@ -87,7 +97,7 @@ Result<Handle> copy_handle_from(uint32_t process, uint64_t token, Handle::Native
 }
 
 // A process of the same user can always copy handles for itself, so there is no service.
-umf_result_t start_handle_service(uint64_t /*service*/, HandleLookup /*lookup*/) {
+umf_result_t serve_handles(const HandleService& /*service*/) {
     return kNotSupported;
 }
 

@@ -1,7 +1,8 @@
-// A place is a named event, which exists while its occupant has a handle of it. Someone who is
+// A claim is a named event, which exists while its occupant has a handle of it. Someone who is
 // only looking keeps the name alive for a moment, so an occupant that leaves also sets the event.
 #include "utils/os/presence.hpp"
 
+#include "utils/os/shared_object.hpp"
 #include "utils/os/system.hpp"
 #include "utils/windows/win32.hpp"
 
@@ -10,43 +11,55 @@ namespace {
 
 // Global, since peers in different logon sessions must see each other. Events need no privilege
 // for that.
-Text<63> event_name(uint64_t object_key, uint64_t place) {
+Text<63> event_name(uint64_t object_key, uint64_t number) {
     Text<63> name;
-    name.append("Global\\umf-%016zx-%zu", object_key, place);
+    name.append("Global\\umf-%016zx-%zu", object_key, number);
     return name;
 }
 
 } // namespace
 
-Result<uint32_t> Presence::claim(const Handle& /*object*/, uint64_t object_key, Range places) {
-    for (uint64_t place = places.base; places.contains(place); ++place) {
-        SetLastError(ERROR_SUCCESS);
-        HANDLE created = CreateEventA(nullptr, TRUE, FALSE, event_name(object_key, place).c_str());
-        const DWORD status = GetLastError();
-        if (status == ERROR_ACCESS_DENIED) {
-            continue;
-        }
-        auto event = adopt(created, kUnknown, "create an event");
-        UMF_TRY(event);
-        if (status != ERROR_ALREADY_EXISTS) {
-            place_.reset(std::move(*event));
-            return static_cast<uint32_t>(place);
-        }
+// A section can't grow, but its pages count only from when they are mapped.
+Result<Handle> create_growing_object(const char* label, uint64_t largest) {
+    return create_fixed_object(label, largest);
+}
+
+umf_result_t grow_object(const Handle& /*object*/, uint64_t /*least_size*/) {
+    return kOk;
+}
+
+Result<bool> Presence::try_claim(const Handle& /*object*/, uint64_t object_key, uint32_t number) {
+    leave();
+    SetLastError(ERROR_SUCCESS);
+    HANDLE created = CreateEventA(nullptr, TRUE, FALSE, event_name(object_key, number).c_str());
+    const DWORD status = GetLastError();
+    if (status == ERROR_ACCESS_DENIED) {
+        return false;
     }
-    return fail(kOutOfResources, "all %zu places on a shared object are taken", places.size);
+    auto event = adopt(created, kUnknown, "create an event");
+    UMF_TRY(event);
+    if (status != ERROR_ALREADY_EXISTS) {
+        event_ = std::move(*event);
+    }
+    return status != ERROR_ALREADY_EXISTS;
 }
 
 void Presence::leave() {
     const KeepLastError kept;
-    if (place_.get() && !SetEvent(win32(place_.get()))) {
+    if (event_ && !SetEvent(win32(event_))) {
         report_cleanup(fail_win32(kUnknown, "set an event"));
     }
-    place_.reset({});
+    event_ = {};
 }
 
-bool Presence::occupied(const Handle& /*object*/, uint64_t object_key, uint32_t place) {
+umf_result_t Presence::share_with_children() {
+    shared_ = true;
+    return kOk;
+}
+
+bool Presence::claimed(const Handle& /*object*/, uint64_t object_key, uint32_t number) {
     const KeepLastError kept;
-    HANDLE opened = OpenEventA(SYNCHRONIZE, FALSE, event_name(object_key, place).c_str());
+    HANDLE opened = OpenEventA(SYNCHRONIZE, FALSE, event_name(object_key, number).c_str());
     if (opened == nullptr) {
         return GetLastError() != ERROR_FILE_NOT_FOUND;
     }

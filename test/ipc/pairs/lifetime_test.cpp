@@ -187,8 +187,9 @@ TEST_P(Forks, ALivingChildDoesNotKeepItsDeadParentAlive) {
     Worker exporter = new_exporter();
     Worker holder = new_consumer();
     const Block block = exporter.share(64, 1);
-    holder.open(block);
+    EXPECT_TRUE(holder.reads({block}));
     holder.demand({"leave_idle_child"});
+    holder.open(block);
     exporter.free(block);
     holder.kill();
     EXPECT_TRUE(is_released_soon(exporter));

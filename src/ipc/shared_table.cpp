@@ -1,0 +1,83 @@
+#include "ipc/shared_table.hpp"
+
+#include <bit>
+
+namespace umf::ipc {
+
+Result<Owned<SharedTable>> SharedTable::create() {
+    auto table = make<SharedTable>();
+    UMF_TRY(table);
+    UMF_TRY((*table)->start());
+    return table;
+}
+
+umf_result_t SharedTable::start() {
+    auto object = os::create_growing_object("umf-exports", table::kLargestSize);
+    UMF_TRY(object);
+    UMF_TRY(os::grow_object(*object, table::kSmallestSize));
+    UMF_TRY(os::Mapping::of(*object, {.size = table::kSmallestSize}).store(&header_page_));
+    object_.reset(std::move(*object));
+    UMF_TRY(view_.reach(object_, TableView::kHeader));
+    UMF_TRY(offer_.publish(object_));
+    header().nonce = route().nonce;
+    header().lines_used = sizeof(table::Header) / table::kLineSize;
+    return presence_.try_claim(object_.get(), route().secret, table::kExporter).code();
+}
+
+umf_result_t SharedTable::make_room(size_t slots) {
+    constexpr size_t kFewestSlots = 256;
+    if (slots <= generations_.words) {
+        return kOk;
+    }
+    auto larger = view_.allocate(
+        object_, static_cast<uint32_t>(std::bit_ceil(std::max(slots, kFewestSlots))));
+    UMF_TRY(larger);
+    const table::Array old = std::exchange(generations_, *larger);
+    for (uint32_t slot = 0; slot < old.words; ++slot) {
+        view_.words(generations_)[slot].store(view_.words(old)[slot], std::memory_order_relaxed);
+    }
+    header().generations = generations_;
+    for (uint32_t slot = 0; slot < old.words; ++slot) {
+        view_.words(old)[slot] = 0;
+    }
+    return kOk;
+}
+
+Result<bool> SharedTable::holds(uint32_t holder, uint32_t slot) {
+    const table::Array bits = view_.holder(holder).bits;
+    if (slot / 64 >= bits.words) {
+        return false;
+    }
+    UMF_TRY(view_.reach(object_, bits));
+    const auto marked = [&] { return (view_.words(bits)[slot / 64] & table::hold_bit(slot)) != 0; };
+    // A consumer clears its bit with no fence, so one that has just missed the revocation, and
+    // counted no release, shows only at the second look.
+    return marked() && os::Presence::claimed(object_.get(), route().secret, holder) && marked();
+}
+
+bool SharedTable::held(uint32_t slot) {
+    constexpr int kSearches = 4;
+    for (int search = 0; search < kSearches; ++search) {
+        const uint64_t moves = header().hold_moves;
+        auto holder = view_.find_holder(object_, [&](uint32_t line) { return holds(line, slot); });
+        if (!holder || *holder != 0) {
+            return true;
+        }
+        if (header().hold_moves == moves) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void SharedTable::for_each_holder(uint32_t slot, FunctionRef<void(uint32_t)> visit) {
+    const auto show = [&](uint32_t line) -> Result<bool> {
+        if (holds(line, slot).value_or(false)) {
+            visit(view_.holder(line).process);
+        }
+        return false;
+    };
+    report_cleanup(view_.find_holder(object_, show).code());
+}
+
+} // namespace umf::ipc
