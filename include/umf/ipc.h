@@ -39,7 +39,7 @@ umf_result_t umfGetIPCHandle(const void* ptr, umf_ipc_handle_t* handle, size_t* 
 umf_result_t umfPutIPCHandle(umf_ipc_handle_t handle);
 
 /** Opens a block in this process. It stays intact until closed, even if its owner frees it or
- *  dies. Opens within one region share a mapping. Thread-safe.
+ *  dies. A forked child has it open too. Opens within one region share a mapping. Thread-safe.
  *  @param handler from a pool whose provider is of the same kind as the producer's
  *  @param handle all the bytes of a handle; not needed after the call
  *  @param ptr receives the exported address here, to be closed with umfCloseIPCHandle()

@@ -48,9 +48,14 @@ struct PeerObject::Cache {
         const uint64_t quarter = os::handle_limit() / 4;
         // The system gives out the lowest free number.
         entry.closes_after_use = static_cast<uint64_t>(handle.native()) >= 3 * quarter;
-        if (const uint64_t most = entry.closes_after_use ? 0 : quarter; open_count >= most) {
-            close_if([&](const Entry& /*oldest*/)
-                         UMF_REQUIRES(mutex) { return open_count >= most; });
+        const uint64_t most = entry.closes_after_use ? 0 : quarter;
+        for (Entry& oldest : open) {
+            if (open_count < most) {
+                break;
+            }
+            if (oldest.loans == 0) {
+                close(oldest);
+            }
         }
         entry.handle.reset(std::move(handle));
         open.push_back(entry);

@@ -90,11 +90,16 @@ public:
 
     umf_result_t serve(const HandleService& service) {
         if (name_ != service.name) {
+            on_fork(fork_handler);
             lookup_ = service.lookup;
             needed_ = service.needed;
             name_ = service.name;
         }
-        return ensure_running();
+        UMF_TRY(ensure_running());
+        if (seen_handle_changes_ != WatchedHandle::changes()) [[unlikely]] {
+            wait_for_listener();
+        }
+        return kOk;
     }
 
 private:
@@ -102,6 +107,23 @@ private:
         UninheritedHandle socket;
         uint64_t deadline = 0;
     };
+
+    // If the program has closed the socket, the thread opens another within a tick. A handle that
+    // went out before then could be refused.
+    UMF_COLD void wait_for_listener() {
+        seen_handle_changes_ = WatchedHandle::changes();
+        const uint64_t deadline = monotonic_milliseconds() + kPeerTimeoutMs;
+        const Lock lock(listener_mutex_);
+        for (Backoff backoff; listener_.lost() && monotonic_milliseconds() < deadline;) {
+            const Unlock unlocked(listener_mutex_);
+            backoff.pause();
+        }
+    }
+
+    void set_listener(Handle listener) {
+        const Lock lock(listener_mutex_);
+        listener_.reset(std::move(listener));
+    }
 
     umf_result_t prepare() override {
         shows_life_ = false;
@@ -113,7 +135,7 @@ private:
 
     void finish() override {
         life_sign.end();
-        listener_.reset({});
+        set_listener({});
         for (Connection& connection : connections_) {
             connection.socket.reset({});
         }
@@ -145,7 +167,7 @@ private:
             listen(descriptor(*listener), SOMAXCONN) != 0) {
             return fail_errno(kNotSupported, "listen on a local socket");
         }
-        listener_.reset(std::move(*listener));
+        set_listener(std::move(*listener));
         return kOk;
     }
 
@@ -228,6 +250,9 @@ private:
     std::atomic<uint64_t> name_{0};
     std::atomic<HandleLookup> lookup_{nullptr};
     std::atomic<bool (*)()> needed_{nullptr};
+    std::atomic<uint64_t> seen_handle_changes_{0};
+    // Only whoever starts or runs the thread changes the listener, and reads it without the lock.
+    Mutex listener_mutex_;
     UninheritedHandle listener_;
     Connection connections_[kWaitingConnections];
     size_t accepted_ = 0;
@@ -241,7 +266,6 @@ constinit Immortal<Server> server;
 } // namespace
 
 umf_result_t serve_handles(const HandleService& service) {
-    on_fork(fork_handler);
     return server->serve(service);
 }
 
