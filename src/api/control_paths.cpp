@@ -18,28 +18,28 @@ using ctl::Query;
 // The providers, or the pools.
 struct Family {
     const char* noun;
-    Roll& live;
+    Registry& live;
     ctl::Defaults& defaults;
-    Listed& (*from_handle)(void* handle);
-    umf_result_t (*answer)(Listed& object, const Query& query);
+    Registered& (*from_handle)(void* handle);
+    umf_result_t (*answer)(Registered& object, const Query& query);
 };
 
 Family providers() {
     return {"provider", live_providers(), ctl::provider_defaults(),
-            [](void* handle) -> Listed& {
+            [](void* handle) -> Registered& {
                 return *Provider::from(static_cast<umf_memory_provider_handle_t>(handle));
             },
-            [](Listed& provider, const Query& query) {
+            [](Registered& provider, const Query& query) {
                 return static_cast<Provider&>(provider).control(query);
             }};
 }
 
 Family pools() {
     return {"pool", live_pools(), ctl::pool_defaults(),
-            [](void* handle) -> Listed& {
+            [](void* handle) -> Registered& {
                 return *Pool::from(static_cast<umf_memory_pool_handle_t>(handle));
             },
-            [](Listed& pool, const Query& query) {
+            [](Registered& pool, const Query& query) {
                 return answer_with_statistics(static_cast<Pool&>(pool), query);
             }};
 }
@@ -60,11 +60,11 @@ umf_result_t answer_by_name(const Family& family, Query& query) {
         return kInvalidPath;
     }
     size_t count = 0;
-    family.live.for_each([&](Listed& object) { count += object.answers_to(name) ? 1 : 0; });
+    family.live.for_each([&](Registered& object) { count += object.answers_to(name) ? 1 : 0; });
     if (!query.has_placeholder() && query.is("count")) {
         return index ? fail(kInvalidArgument, "count takes no index") : query.read_only(count);
     }
-    const Text<Listed::kLongestName> shown(name);
+    const Text<Registered::kLongestName> shown(name);
     if (query.reads() && !index && count > 1) {
         return fail(kInvalidArgument, "%zu %ss are named %s; put an index after the name", count,
                     family.noun, shown.c_str());
@@ -72,7 +72,7 @@ umf_result_t answer_by_name(const Family& family, Query& query) {
     const auto wanted = query.reads() ? index.value_or(0) : index;
     umf_result_t result = kOk;
     count = 0;
-    family.live.for_each([&](Listed& object) {
+    family.live.for_each([&](Registered& object) {
         if (object.answers_to(name)) {
             if (wanted.value_or(count) == count) {
                 keep_first_failure(result, family.answer(object, query));

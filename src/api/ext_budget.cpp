@@ -1,6 +1,6 @@
 #include "api/lifecycle.hpp"
-#include "core/pressure.hpp"
 #include "core/provider.hpp"
+#include "core/reclaim.hpp"
 
 #include <umf/ext/budget.h>
 
@@ -56,6 +56,6 @@ umf_result_t umfxBudgetGetStats(umfx_budget_handle_t budget, umfx_budget_stats_t
 
 umf_result_t umfxMemoryProviderSetBudget(umf_memory_provider_handle_t provider,
                                          umfx_budget_handle_t budget) {
-    return provider ? Provider::from(provider)->meter().set_budget(Budget::from(budget))
+    return provider ? Provider::from(provider)->ledger().set_budget(Budget::from(budget))
                     : fail_null();
 }

@@ -9,7 +9,7 @@ using namespace umf;
 namespace {
 
 bool contains(umf_memory_pool_handle_t pool, const void* pointer) {
-    return pool != nullptr && Pool::from(pool)->tracker().find(pointer) != nullptr;
+    return pool != nullptr && Pool::from(pool)->regions().contains(pointer);
 }
 
 UMF_NOINLINE void free_slowly(umf_memory_pool_handle_t pool, void* pointer,
@@ -32,8 +32,8 @@ void umfxPoolFreeOr(umf_memory_pool_handle_t pool, void* ptr, void (*otherwise)(
     if (ptr == nullptr) {
         return;
     }
-    heap::SlabHeap* front = pool != nullptr ? Pool::from(pool)->front() : nullptr;
-    if (front == nullptr || !front->try_free(ptr)) [[unlikely]] {
+    heap::SlabHeap* heap = pool != nullptr ? Pool::from(pool)->cached_heap() : nullptr;
+    if (heap == nullptr || !heap->try_free(ptr)) [[unlikely]] {
         free_slowly(pool, ptr, otherwise);
     }
 }

@@ -1,6 +1,7 @@
 #include "api/lifecycle.hpp"
+#include "heap/slab_heap.hpp"
 #include "ipc/importer.hpp"
-#include "pool/builtin_pool.hpp"
+#include "observe/monitor.hpp"
 
 #include <umf/memory_pool.h>
 
@@ -18,8 +19,8 @@ UMF_COLD umf_result_t fail_unknown_address(const void* pointer) {
 }
 
 UMF_INLINE umf_result_t free_to(Pool& pool, void* pointer) {
-    heap::SlabHeap* front = pool.front();
-    if (front != nullptr && front->try_free(pointer)) [[likely]] {
+    heap::SlabHeap* heap = pool.cached_heap();
+    if (heap != nullptr && heap->try_free(pointer)) [[likely]] {
         return kOk;
     }
     return pool.free(pointer);
@@ -34,7 +35,9 @@ umf_result_t umfPoolCreate(const umf_memory_pool_ops_t* ops, umf_memory_provider
         return fail_null();
     }
     api::ensure_initialized();
-    return create_pool(*ops, *Provider::from(provider), params, flags).store(pool);
+    UMF_TRY(Pool::create(*ops, *Provider::from(provider), params, flags).store(pool));
+    monitor::start_if_wanted();
+    return kOk;
 }
 
 umf_result_t umfPoolDestroy(umf_memory_pool_handle_t pool) {
@@ -51,9 +54,9 @@ void* umfPoolMalloc(umf_memory_pool_handle_t pool, size_t size) {
     if (pool == nullptr) [[unlikely]] {
         return refuse_allocation();
     }
-    heap::SlabHeap* front = Pool::from(pool)->front();
+    heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
     void* block = nullptr;
-    if (front != nullptr && front->try_allocate(size, block)) [[likely]] {
+    if (heap != nullptr && heap->try_allocate(size, block)) [[likely]] {
         return block;
     }
     return Pool::from(pool)->malloc(size);
@@ -63,9 +66,9 @@ void* umfPoolAlignedMalloc(umf_memory_pool_handle_t pool, size_t size, size_t al
     if (pool == nullptr) [[unlikely]] {
         return refuse_allocation();
     }
-    heap::SlabHeap* front = Pool::from(pool)->front();
+    heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
     void* block = nullptr;
-    if (front != nullptr && front->try_allocate(size, alignment, block)) [[likely]] {
+    if (heap != nullptr && heap->try_allocate(size, alignment, block)) [[likely]] {
         return block;
     }
     return Pool::from(pool)->aligned_malloc(size, alignment);
@@ -83,8 +86,9 @@ umf_result_t umfPoolMallocUsableSize(umf_memory_pool_handle_t pool, const void* 
     if (pool == nullptr) [[unlikely]] {
         return fail_null();
     }
-    if (heap::SlabHeap* front = Pool::from(pool)->front(); front != nullptr && size != nullptr) {
-        if (const size_t usable = front->try_usable_size(ptr)) [[likely]] {
+    if (heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
+        heap != nullptr && size != nullptr) {
+        if (const size_t usable = heap->try_usable_size(ptr)) [[likely]] {
             *size = usable;
             return kOk;
         }

@@ -1,5 +1,5 @@
 #include "api/params.hpp"
-#include "core/region.hpp"
+#include "core/pool.hpp"
 #include "ipc/importer.hpp"
 
 #include <umf/experimental/memory_properties.h>
@@ -19,9 +19,9 @@ bool with_own_value(const Properties& properties, unsigned id, Use use) {
     case UMF_MEMORY_PROPERTY_POOL_HANDLE:
         return use(properties.pool.load());
     case UMF_MEMORY_PROPERTY_BASE_ADDRESS:
-        return use(address_of(properties.base));
+        return use(properties.bounds().base);
     case UMF_MEMORY_PROPERTY_BASE_SIZE:
-        return use(properties.size.load());
+        return use(properties.bounds().size);
     case UMF_MEMORY_PROPERTY_BUFFER_ID:
         return use(properties.buffer_id.load());
     case UMF_MEMORY_PROPERTY_POINTER_TYPE:
@@ -57,10 +57,13 @@ umf_result_t umfGetMemoryPropertiesHandle(const void* ptr, umf_memory_properties
     if (ptr == nullptr || props == nullptr) {
         return fail_null();
     }
-    Region* region = find_region(ptr);
-    Properties* found = region != nullptr && region->properties.pool != nullptr
-                            ? &region->properties
-                            : ipc::find_mapping(ptr);
+    RegionEntry* region = find_region(ptr);
+    Pool* pool = region != nullptr ? Pool::from(region->properties.pool) : nullptr;
+    if (pool != nullptr && pool->regions().reshapes()) {
+        const Range block = pool->block_keeper().find_block(ptr, false).value_or({address_of(ptr)});
+        return pool->regions().properties_following(block.base).store(props);
+    }
+    Properties* found = pool != nullptr ? &region->properties : ipc::find_mapping(ptr);
     if (found == nullptr) {
         return refuse(kInvalidArgument, "the address is in no tracked pool and no IPC mapping");
     }
@@ -89,5 +92,5 @@ umf_result_t umfGetMemoryProperty(umf_memory_properties_handle_t props, umf_memo
     };
     return with_own_value(*props, api::number_of(id), copy)
                ? kOk
-               : props->provider.load()->property(props->base, id, out);
+               : props->provider.load()->property(props->bounds().pointer(), id, out);
 }

@@ -1,6 +1,6 @@
 #include "api/lifecycle.hpp"
-#include "core/pressure.hpp"
 #include "core/provider.hpp"
+#include "core/reclaim.hpp"
 #include "ipc/offer.hpp"
 #include "utils/range.hpp"
 #include "utils/thread_state.hpp"
@@ -52,8 +52,8 @@ umf_result_t umfMemoryProviderAlloc(umf_memory_provider_handle_t provider, size_
     umf_result_t result = self.alloc(size, alignment, ptr);
     // Through a stand-in it is a pool that asks, and the retry starts above that pool.
     if (result != kOk && &self.real() == &self) {
-        retry_if_over_budget(nullptr,
-                             [&] { return (result = self.alloc(size, alignment, ptr)) == kOk; });
+        reclaim_and_retry(nullptr,
+                          [&] { return (result = self.alloc(size, alignment, ptr)) == kOk; });
     }
     return result;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/lifecycle.hpp"
-#include "utils/metadata.hpp"
+#include "core/params.hpp"
 
 #include <cstring>
 #include <type_traits>
@@ -66,13 +66,6 @@ umf_result_t set_path(Object* params, const char* path, const char* function = U
     return kOk;
 }
 
-// A C caller may pass any number for an enum, and C++ may not load one that is out of its range.
-template <class Enum>
-unsigned number_of(const Enum& value) {
-    unsigned number = 0;
-    static_assert(sizeof value == sizeof number);
-    std::memcpy(&number, &value, sizeof number);
-    return number;
-}
+using umf::number_of;
 
 } // namespace umf::api

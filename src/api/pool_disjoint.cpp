@@ -12,7 +12,7 @@ struct umf_disjoint_pool_shared_limits_t : heap::RetentionLimit {
 };
 
 const umf_memory_pool_ops_t* umfDisjointPoolOps(void) {
-    return &kDisjointPoolOps;
+    return disjoint_pool_ops();
 }
 
 umf_result_t umfDisjointPoolParamsCreate(umf_disjoint_pool_params_handle_t* params) {

@@ -11,10 +11,8 @@ namespace {
 
 #ifdef UMF_WITH_JEMALLOC
 constexpr bool kBuilt = true;
-constexpr const umf_memory_pool_ops_t* kOps = &kJemallocPoolOps;
 #else
 constexpr bool kBuilt = false;
-constexpr const umf_memory_pool_ops_t* kOps = nullptr;
 #endif
 
 umf_result_t check_built() {
@@ -26,7 +24,11 @@ umf_result_t check_built() {
 } // namespace
 
 const umf_memory_pool_ops_t* umfJemallocPoolOps(void) {
-    return check_built() == kOk ? kOps : nullptr;
+    if constexpr (kBuilt) {
+        return jemalloc_pool_ops();
+    }
+    check_built();
+    return nullptr;
 }
 
 umf_result_t umfJemallocPoolParamsCreate(umf_jemalloc_pool_params_handle_t* params) {

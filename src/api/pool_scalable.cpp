@@ -8,7 +8,7 @@ using namespace umf;
 struct umf_scalable_pool_params_t : ScalableParams {};
 
 const umf_memory_pool_ops_t* umfScalablePoolOps(void) {
-    return &kScalablePoolOps;
+    return scalable_pool_ops();
 }
 
 umf_result_t umfScalablePoolParamsCreate(umf_scalable_pool_params_handle_t* params) {

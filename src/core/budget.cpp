@@ -1,6 +1,8 @@
 #include "core/budget.hpp"
 
+#include "core/reclaim.hpp"
 #include "utils/escape.hpp"
+#include "utils/hash_table.hpp"
 
 namespace umf {
 
@@ -13,7 +15,7 @@ struct Budget::All {
 
     static void release(Budget& budget) {
         if (--budget.references_ == 0) {
-            budgets.remove(budget);
+            by_id->remove(budget);
             delete &budget;
         }
     }
@@ -22,15 +24,15 @@ struct Budget::All {
         auto made = make<Budget>();
         UMF_TRY(made);
         Budget& budget = *made->release();
-        budget.stats_.limit = limit;
-        budget.id_ = ++last_id;
-        budgets.push_back(budget);
+        budget.try_set_limit(limit);
+        budget.key = ++last_id;
+        by_id->insert(budget);
         return reference(budget);
     }
 
     static Budget* named(std::string_view name) {
-        for (Budget& budget : budgets) {
-            if (budget.findable_ && budget.name_.view() == name) {
+        for (Budget& budget : findable) {
+            if (budget.name_.view() == name) {
                 return &budget;
             }
         }
@@ -38,7 +40,9 @@ struct Budget::All {
     }
 
     static constinit inline Mutex mutex;
-    static constinit inline List<Budget, &Budget::link_> budgets;
+    static constinit inline Immortal<HashTable<Budget, uint64_t>> by_id;
+    // Being listed here counts as a reference.
+    static constinit inline List<Budget, &Budget::link_> findable;
     static constinit inline uint64_t last_id = 0;
     static constinit inline size_t named_count = 0;
 };
@@ -54,9 +58,9 @@ Result<BudgetRef> Budget::create(size_t limit) {
 }
 
 Result<BudgetRef> Budget::provide(std::string_view name, size_t limit) {
-    if (!Listed::is_plain(name)) {
+    if (!Registered::is_plain(name)) {
         return fail(kInvalidArgument, "a budget's name has 1 to %zu letters, digits, _ and -",
-                    Listed::kLongestName);
+                    Registered::kLongestName);
     }
     const Lock lock(All::mutex);
     if (Budget* existing = All::named(name)) {
@@ -69,7 +73,7 @@ Result<BudgetRef> Budget::provide(std::string_view name, size_t limit) {
     UMF_TRY(made);
     Budget& budget = **made;
     budget.name_.assign(name);
-    budget.findable_ = true;
+    All::findable.push_back(budget);
     ++budget.references_;
     ++All::named_count;
     return made;
@@ -86,20 +90,14 @@ Result<BudgetRef> Budget::find(std::string_view name) {
 
 BudgetRef Budget::with_id(uint64_t id) {
     const Lock lock(All::mutex);
-    for (Budget& budget : All::budgets) {
-        if (budget.id_ == id) {
-            return All::reference(budget);
-        }
-    }
-    return nullptr;
+    Budget* budget = All::by_id->find(id);
+    return budget != nullptr ? All::reference(*budget) : nullptr;
 }
 
 void Budget::forget_names() {
     const Lock lock(All::mutex);
-    for (Budget& budget : All::budgets) {
-        if (std::exchange(budget.findable_, false)) {
-            All::release(budget);
-        }
+    while (Budget* budget = All::findable.pop_front()) {
+        All::release(*budget);
     }
     All::named_count = 0;
 }
@@ -129,9 +127,15 @@ void Budget::update_peak() {
     stats_.peak = std::max(stats_.peak, stats_.used);
 }
 
-void Budget::count_refusal() {
+void Budget::note_joined(bool may_be_wrapped) {
+    unmarked_wrappers_ = unmarked_wrappers_ || may_be_wrapped;
+    note_reclaimable();
+}
+
+size_t Budget::count_refusal() {
     const Lock lock(mutex_);
     ++stats_.refusals;
+    return stats_.limit;
 }
 
 bool Budget::try_set_limit(size_t limit) {

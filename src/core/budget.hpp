@@ -51,7 +51,18 @@ public:
 
     // A charge shows in the peak only once its allocation has succeeded.
     void update_peak();
-    void count_refusal();
+    // Gives the limit.
+    size_t count_refusal();
+
+    // A client's provider may wrap one of this budget's. It collects the marks of the budgets that
+    // its allocations are charged to, which misses a provider that joins with wrapped memory.
+    uint64_t mark() const { return uint64_t{1} << key % 64; }
+    void note_joined(bool may_be_wrapped);
+    bool may_have_unmarked_wrappers() const { return unmarked_wrappers_; }
+
+    // The count of note_reclaimable() as of which its pools had nothing for a quick search to find,
+    // and for a thorough one.
+    std::atomic<uint64_t> searched_at[2] = {};
 
     bool try_set_limit(size_t limit);
     void set_callback(Callback callback);
@@ -59,23 +70,27 @@ public:
     umfx_budget_stats_t stats();
 
     // Never 0, and never reused.
-    uint64_t id() const { return id_; }
+    uint64_t id() const { return key; }
     // Empty unless it was made with one.
-    const Text<Listed::kLongestName>& name() const { return name_; }
+    const Text<Registered::kLongestName>& name() const { return name_; }
 
 private:
     friend ReleaseBudget;
     struct All;
 
     Mutex mutex_;
-    umfx_budget_stats_t stats_{};
-    Callback callback_;
-    uint64_t id_ = 0;
-    Text<Listed::kLongestName> name_;
-    // These are guarded by the list's mutex. Being findable counts as a reference.
-    bool findable_ = false;
+    umfx_budget_stats_t stats_ UMF_GUARDED_BY(mutex_) = {};
+    Callback callback_ UMF_GUARDED_BY(mutex_);
+    std::atomic<bool> unmarked_wrappers_{false};
+    Text<Registered::kLongestName> name_;
+    // These are guarded by the mutex of all budgets.
     size_t references_ = 0;
     Link<Budget> link_;
+
+public:
+    // For the table by id.
+    uint64_t key = 0;
+    Budget* next_in_bucket = nullptr;
 };
 
 } // namespace umf

@@ -1,6 +1,6 @@
 #include "core/budget_control.hpp"
 
-#include "core/pressure.hpp"
+#include "core/reclaim.hpp"
 
 namespace umf {
 namespace {
@@ -27,21 +27,21 @@ Result<size_t> written_limit(const ctl::Query& query) {
     return static_cast<size_t>(*bytes);
 }
 
-umf_result_t join_named_budget(Meter& meter, const char* name) {
+umf_result_t join_named_budget(Ledger& ledger, const char* name) {
     auto budget = Budget::find(name);
     UMF_TRY(budget);
-    return meter.set_budget(budget->get());
+    return ledger.set_budget(budget->get());
 }
 
-umf_result_t set_provider_limit(Meter& meter, const ctl::Query& query) {
+umf_result_t set_provider_limit(Ledger& ledger, const ctl::Query& query) {
     auto limit = written_limit(query);
     UMF_TRY(limit);
-    if (const BudgetRef budget = meter.budget()) {
+    if (const BudgetRef budget = ledger.budget()) {
         return set_budget_limit(*budget, *limit);
     }
     auto own = Budget::create(*limit);
     UMF_TRY(own);
-    return meter.set_budget(own->get());
+    return ledger.set_budget(own->get());
 }
 
 } // namespace
@@ -64,19 +64,19 @@ umf_result_t answer_for_named_budget(ctl::Query query) {
     return query.read_only((*budget)->stats().*figure);
 }
 
-umf_result_t answer_for_provider_budget(Meter& meter, const ctl::Query& query) {
+umf_result_t answer_for_provider_budget(Ledger& ledger, const ctl::Query& query) {
     const Figure figure = figure_for(query);
     if (figure == nullptr && !query.is("name")) {
         return kInvalidPath;
     }
     if (query.writes() && figure == nullptr) {
         return query.with_terminated_text(
-            [&](const char* name) { return join_named_budget(meter, name); });
+            [&](const char* name) { return join_named_budget(ledger, name); });
     }
     if (query.writes() && figure == &umfx_budget_stats_t::limit) {
-        return set_provider_limit(meter, query);
+        return set_provider_limit(ledger, query);
     }
-    const BudgetRef budget = meter.budget();
+    const BudgetRef budget = ledger.budget();
     if (!budget) {
         return fail(query.reads() ? kNotSupported : kInvalidArgument, "the provider has no budget");
     }

@@ -1,7 +1,7 @@
 // The control leaves of budgets.
 #pragma once
 
-#include "core/meter.hpp"
+#include "core/ledger.hpp"
 #include "ctl/query.hpp"
 
 namespace umf {
@@ -10,6 +10,6 @@ namespace umf {
 umf_result_t answer_for_named_budget(ctl::Query query);
 
 // What follows `budget` in a provider's path.
-umf_result_t answer_for_provider_budget(Meter& meter, const ctl::Query& query);
+umf_result_t answer_for_provider_budget(Ledger& ledger, const ctl::Query& query);
 
 } // namespace umf

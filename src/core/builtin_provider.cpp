@@ -1,6 +1,6 @@
 #include "core/builtin_provider.hpp"
 
-#include "utils/peak.hpp"
+#include "core/call_context.hpp"
 
 namespace umf {
 namespace {
@@ -17,6 +17,15 @@ BuiltinProvider* BuiltinProvider::behind(const umf_memory_provider_ops_t& ops, v
 
 bool BuiltinProvider::answers_control(const umf_memory_provider_ops_t& ops) {
     return ops.ext_ctl == Members::control;
+}
+
+bool BuiltinProvider::exports_parts(const umf_memory_provider_ops_t& ops) {
+    return ops.ext_get_ipc_handle == Members::get_ipc_blob;
+}
+
+bool BuiltinProvider::is_for_ledger(const ctl::Query& query) {
+    return query.is("stats.allocated_memory") || query.is("stats.peak_memory") ||
+           query.is("stats.peak_memory.reset");
 }
 
 umf_result_t BuiltinProvider::unsupported(const char* operation) const {
@@ -84,22 +93,21 @@ umf_result_t BuiltinProvider::Members::finalize(void* state) {
 
 umf_result_t BuiltinProvider::Members::alloc(void* state, size_t size, size_t alignment,
                                              void** out) {
-    BuiltinProvider& provider = self(state);
-    UMF_TRY(provider.alloc(size, alignment).store(out));
-    raise_to(provider.peak_bytes_, provider.allocated_bytes_.fetch_add(size) + size);
-    return kOk;
+    return self(state).is_parents() ? refuse_parents_memory()
+                                    : self(state).alloc(size, alignment).store(out);
 }
 
 umf_result_t BuiltinProvider::Members::free(void* state, void* pointer, size_t size) {
     if (pointer == nullptr) {
         return kOk;
     }
-    auto freed = self(state).free(pointer, size);
-    UMF_TRY(freed);
-    // Adopted memory was never counted.
-    std::atomic<size_t>& allocated = self(state).allocated_bytes_;
-    size_t seen = allocated.load();
-    while (!allocated.compare_exchange_weak(seen, seen - std::min(seen, *freed))) {
+    if (!self(state).is_parents() &&
+        !(KeepContents::requested() && self(state).traits().persistent)) {
+        return self(state).free(pointer, size);
+    }
+    UMF_TRY(self(state).keep({address_of(pointer), size}));
+    if (ThreadState* thread = this_thread()) {
+        ++thread->context.frees_kept;
     }
     return kOk;
 }
@@ -125,11 +133,13 @@ umf_result_t BuiltinProvider::Members::cache_line_size(void* state, size_t* out)
 }
 
 umf_result_t BuiltinProvider::Members::purge_lazy(void* state, void* pointer, size_t size) {
-    return self(state).purge_lazy(pointer, size);
+    return self(state).is_parents() ? refuse_parents_memory()
+                                    : self(state).purge_lazy(pointer, size);
 }
 
 umf_result_t BuiltinProvider::Members::purge_force(void* state, void* pointer, size_t size) {
-    return self(state).purge_force(pointer, size);
+    return self(state).is_parents() ? refuse_parents_memory()
+                                    : self(state).purge_force(pointer, size);
 }
 
 umf_result_t BuiltinProvider::Members::merge(void* state, void* lower, void* upper, size_t total) {
@@ -147,7 +157,8 @@ umf_result_t BuiltinProvider::Members::ipc_blob_size(void* state, size_t* out) {
 
 umf_result_t BuiltinProvider::Members::get_ipc_blob(void* state, const void* pointer, size_t size,
                                                     void* blob) {
-    return self(state).get_ipc_blob(pointer, size, blob);
+    return self(state).is_parents() ? refuse_parents_memory()
+                                    : self(state).get_ipc_blob(pointer, size, blob);
 }
 
 umf_result_t BuiltinProvider::Members::put_ipc_blob(void* state, void* blob) {
@@ -183,18 +194,8 @@ umf_result_t BuiltinProvider::Members::control(void* state, umf_ctl_query_source
     if (query.is("post_initialize")) {
         return query.check_run();
     }
-    if (query.is("stats.allocated_memory")) {
-        return query.read_only(provider.allocated_bytes_.load());
-    }
-    if (query.is("stats.peak_memory")) {
-        return query.read_only(provider.peak_bytes_.load());
-    }
-    if (query.is("stats.peak_memory.reset")) {
-        UMF_TRY(query.check_run());
-        provider.peak_bytes_ = provider.allocated_bytes_.load();
-        return kOk;
-    }
-    return provider.control(query);
+    return is_for_ledger(query) ? refuse(kNotSupported, "only the provider's handle has statistics")
+                                : provider.control(query);
 }
 
 } // namespace umf

@@ -1,15 +1,13 @@
-// What all built-in providers share: the ops table, the name, and statistics.
+// What all built-in providers share: the ops table and the name.
 #pragma once
 
 #include "core/memory_traits.hpp"
 #include "core/params.hpp"
 #include "ctl/query.hpp"
-#include "utils/immortal.hpp"
+#include "utils/fork.hpp"
 #include "utils/range.hpp"
 
 #include <umf/memory_provider.h>
-
-#include <atomic>
 
 namespace umf {
 
@@ -27,6 +25,10 @@ public:
     static BuiltinProvider* behind(const umf_memory_provider_ops_t& ops, void* state);
 
     static bool answers_control(const umf_memory_provider_ops_t& ops);
+    static bool exports_parts(const umf_memory_provider_ops_t& ops);
+
+    // The statistics, which its control member passes on to the Provider with NOT_SUPPORTED.
+    static bool is_for_ledger(const ctl::Query& query);
 
     // The part of the clean-up that can fail. The destructor follows.
     virtual umf_result_t finalize() { return kOk; }
@@ -40,8 +42,12 @@ public:
     // A tracked pool is about to make the allocation a region. A failure has it freed again.
     virtual umf_result_t became_region(void* /*pointer*/) { return kOk; }
 
-    // Never given NULL. `size` may be 0; the result is the size that was allocated.
-    virtual Result<size_t> free(void* pointer, size_t size) = 0;
+    // Never given NULL. `size` may be 0.
+    virtual umf_result_t free(void* pointer, size_t size) = 0;
+
+    // In place of free, for memory whose bytes must stay as they are: a persistent provider's live
+    // blocks, or what a peer or the parent process uses. It is never handed out again.
+    virtual umf_result_t keep(Range /*range*/) { return kOk; }
 
     virtual umf_result_t last_native_error(const char** message, int32_t* code) = 0;
     virtual Result<size_t> min_page_size(const void* pointer) = 0;
@@ -59,7 +65,7 @@ public:
     virtual umf_result_t property(const void* pointer, umf_memory_property_id_t id, void* out);
     virtual Result<size_t> property_size(umf_memory_property_id_t id);
 
-    // The provider's own control leaves, beside the statistics that all have.
+    // The provider's own control leaves.
     virtual umf_result_t control(const ctl::Query& /*query*/) { return kInvalidPath; }
 
     // The same throughout the provider's life.
@@ -95,10 +101,12 @@ private:
         return kOk;
     }
 
+    // A client may call the members directly, so they guard a parent's memory as Provider does.
+    bool is_parents() const { return made_in_.inherited() && traits().shared == true; }
+
+    ProcessStamp made_in_;
     Name name_;
     std::string_view default_name_;
-    std::atomic<size_t> allocated_bytes_{0};
-    std::atomic<size_t> peak_bytes_{0};
 };
 
 // The members that every built-in table has in common. Clients may call them directly.

@@ -1,36 +1,51 @@
 #include "core/deferred.hpp"
 
-#include "utils/thread_state.hpp"
+#include "core/call_context.hpp"
+#include "utils/os/system.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace umf {
 namespace {
 
-// A fence's callback may allocate, and that polls in turn; this bounds the recursion.
-class PollingScope : Pinned {
-public:
-    PollingScope() { adjust(1); }
-    ~PollingScope() { adjust(-1); }
-    bool too_deep() const { return thread_ != nullptr && thread_->polling_depth > kDeepest; }
+// A fence's callback may allocate, and that polls in turn.
+constexpr uint8_t kDeepestPolling = 3;
 
-private:
-    static constexpr int kDeepest = 3;
-    void adjust(int step) {
-        if (thread_ != nullptr) {
-            thread_->polling_depth += step;
-        }
-    }
-
-    ThreadState* thread_ = this_thread();
-};
+// Never 0.
+uint64_t present_moment() {
+    const auto count = count_ended_holds.load();
+    return 1 + os::monotonic_milliseconds() + (count != nullptr ? count() : 0);
+}
 
 } // namespace
 
+constinit std::atomic<uint64_t (*)()> count_ended_holds{nullptr};
+
+// Up to 63 bytes, and then a group to each factor of four.
+DeferredQueue::Group& DeferredQueue::group_of(const Deferred& deferred) {
+    return groups_[std::min<size_t>(std::bit_width(deferred.size / 32) / 2, kGroups - 1)];
+}
+
 void DeferredQueue::add(Owned<Deferred> deferred) {
     const Lock lock(mutex_);
-    entries_.push_back(*deferred.release());
+    Group& group = group_of(*deferred);
     size_.store(size() + 1, std::memory_order_relaxed);
+    blocks_.store(blocks() + (deferred->is_block ? 1 : 0), std::memory_order_relaxed);
+    bytes_.store(bytes() + deferred->size, std::memory_order_relaxed);
+    group.entries.push_front(*deferred.release());
+    ++group.count;
+    group.resting_at = 0;
+    resting_at_.store(0, std::memory_order_relaxed);
+}
+
+void DeferredQueue::unlist(Deferred& deferred) {
+    Group& group = group_of(deferred);
+    group.entries.remove(deferred);
+    --group.count;
+    size_.store(size() - 1, std::memory_order_relaxed);
+    blocks_.store(blocks() - (deferred.is_block ? 1 : 0), std::memory_order_relaxed);
+    bytes_.store(bytes() - deferred.size, std::memory_order_relaxed);
 }
 
 void DeferredQueue::keep_failure(umf_result_t failure, std::string_view reason) {
@@ -41,10 +56,9 @@ void DeferredQueue::keep_failure(umf_result_t failure, std::string_view reason) 
     }
 }
 
-bool DeferredQueue::advance(Deferred& deferred, bool wait) {
-    Backoff backoff;
-    while (deferred.work) {
-        const FenceStatus status = wait ? deferred.work->wait() : deferred.work->query();
+bool DeferredQueue::advance(Deferred& deferred, bool last_chance) {
+    for (Backoff backoff; deferred.work;) {
+        const FenceStatus status = last_chance ? deferred.work->wait() : deferred.work->query();
         if (status == FenceStatus::Failed) {
             keep_failure(
                 kUserSpecific,
@@ -52,86 +66,100 @@ bool DeferredQueue::advance(Deferred& deferred, bool wait) {
         }
         if (status != FenceStatus::Pending) {
             deferred.work.reset();
-        } else if (wait) {
+        } else if (last_chance) {
             backoff.pause();
         } else {
             return false;
         }
     }
-    if (deferred.holders && deferred.holders->query() == FenceStatus::Pending) {
+    const bool held = deferred.holders && deferred.holders->query() == FenceStatus::Pending;
+    if (held && !last_chance) {
         return false;
     }
     deferred.holders.reset();
-    if (const umf_result_t released = deferred.release(); released != kOk) {
-        keep_failure(released, last_error_text());
+    if (const umf_result_t result = held ? deferred.release_held() : deferred.release()) {
+        keep_failure(result, last_error_text());
     }
     return true;
 }
 
-void DeferredQueue::discard(Deferred& deferred) {
+bool DeferredQueue::try_to_release(Deferred& deferred, bool last_chance) {
+    deferred.polled_in_.emplace();
+    bool released = false;
     {
         const Unlock unlocked(mutex_);
-        deferred.holders.reset();
+        released = advance(deferred, last_chance);
     }
-    entries_.remove(deferred);
-    size_.store(size() - 1, std::memory_order_relaxed);
-    delete &deferred;
+    deferred.polled_in_.reset();
+    poll_ended_.notify_all();
+    if (released) {
+        unlist(deferred);
+        const Unlock unlocked(mutex_);
+        delete &deferred;
+    }
+    return released;
 }
 
-bool DeferredQueue::poll_entries(size_t most) {
-    const PollingScope scope;
-    if (scope.too_deep()) {
-        return false;
-    }
+bool DeferredQueue::poll_group(Group& group, size_t most, uint64_t moment) {
     bool any_released = false;
-    const Lock lock(mutex_);
-    for (size_t left = std::min(most, size()); left != 0 && !entries_.empty(); --left) {
-        Deferred& deferred = *entries_.pop_front();
-        entries_.push_back(deferred);
-        if (deferred.taken_ != 0) {
-            continue;
+    bool any_work = false;
+    group.resting_at = moment;
+    for (size_t left = std::min(most, group.count); left != 0 && group.count != 0; --left) {
+        Deferred& deferred = *group.entries.pop_front();
+        group.entries.push_back(deferred);
+        if (!deferred.polled_in_) {
+            any_work |= deferred.work != nullptr;
+            any_released |= try_to_release(deferred, false);
         }
-        deferred.taken_ = fork_epoch() + 1;
-        bool released = false;
-        {
-            const Unlock unlocked(mutex_);
-            released = advance(deferred, false);
-        }
-        if (released) {
-            discard(deferred);
-            any_released = true;
-        } else {
-            deferred.taken_ = 0;
-        }
+    }
+    // Nothing announces the end of work, so a few such entries are polled at every glance.
+    if (any_released || (any_work && group.count <= kGlance)) {
+        group.resting_at = 0;
     }
     return any_released;
 }
 
-void DeferredQueue::finish(const void* owner) {
-    Backoff backoff;
+bool DeferredQueue::poll(bool all) {
+    const uint64_t moment = present_moment();
+    const uint8_t depth = call_context().polling_depth;
+    if (depth == kDeepestPolling ||
+        (!all && resting_at_.load(std::memory_order_relaxed) == moment)) {
+        return false;
+    }
+    const ContextField<&CallContext::polling_depth> deeper(depth + 1);
+    bool any_released = false;
     const Lock lock(mutex_);
-    while (true) {
-        Deferred* deferred = entries_.first();
-        while (deferred != nullptr && deferred->owner_ != owner) {
-            deferred = deferred->link_.next;
+    for (Group& group : groups_) {
+        if (group.count != 0 && (all || group.resting_at != moment)) {
+            any_released |= poll_group(group, all ? SIZE_MAX : kGlance, moment);
         }
-        if (deferred == nullptr) {
-            return;
-        }
-        const uint32_t this_process = fork_epoch() + 1;
-        if (deferred->taken_ == this_process) {
-            const Unlock unlocked(mutex_);
-            backoff.pause();
-        } else if (std::exchange(deferred->taken_, this_process) != 0) {
-            // A thread of the parent was halfway through it at the fork, so it can't be touched.
-            entries_.remove(*deferred);
-            size_.store(size() - 1, std::memory_order_relaxed);
-        } else {
-            {
-                const Unlock unlocked(mutex_);
-                advance(*deferred, true);
+    }
+    const auto rests = [&](Group& group) { return group.count == 0 || group.resting_at == moment; };
+    resting_at_.store(std::all_of(groups_, groups_ + kGroups, rests) ? moment : 0,
+                      std::memory_order_relaxed);
+    return any_released;
+}
+
+// A fence's callback may add entries, so it ends only with a round that finds none.
+void DeferredQueue::finish(const void* owner) {
+    const Lock lock(mutex_);
+    for (bool found = true; std::exchange(found, false);) {
+        for (Group& group : groups_) {
+            for (size_t left = group.count; left != 0 && group.count != 0; --left) {
+                Deferred& deferred = *group.entries.pop_front();
+                group.entries.push_back(deferred);
+                if (deferred.owner != owner) {
+                    continue;
+                }
+                found = true;
+                if (!deferred.polled_in_) {
+                    try_to_release(deferred, true);
+                } else if (deferred.polled_in_->inherited()) {
+                    unlist(deferred);
+                } else {
+                    poll_ended_.wait(mutex_);
+                }
             }
-            discard(*deferred);
         }
     }
 }

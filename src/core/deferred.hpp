@@ -7,6 +7,7 @@
 #include "utils/vector.hpp"
 
 #include <atomic>
+#include <optional>
 #include <string_view>
 
 namespace umf {
@@ -25,58 +26,93 @@ public:
     virtual FenceStatus wait() { return query(); }
 };
 
-// A release that waits for its fences. Destroying it without release() abandons the memory.
+// A release that waits for its fences.
 class Deferred : public metadata::Object, Pinned {
 public:
-    explicit Deferred(const void* owner) : owner_(owner) {}
     virtual ~Deferred() = default;
     virtual umf_result_t release() = 0;
+
+    // In place of release, when its queue ends while peers still hold the memory.
+    virtual umf_result_t release_held() { return release(); }
 
     // Either may be empty. Work can be waited for; peers that have the memory open can't.
     Owned<Fence> work;
     Owned<Fence> holders;
+    // 0 if unknown.
+    size_t size = 0;
+    // Otherwise it only sees its fences to their end.
+    bool is_block = false;
+    // For DeferredQueue::finish.
+    const void* owner = nullptr;
 
 private:
     friend class DeferredQueue;
-    const void* owner_;
     Link<Deferred> link_;
-    // 0, or 1 + the fork epoch in which a thread took it to poll.
-    uint32_t taken_ = 0;
+    // Set while a thread polls it. It stays set in a child, which must then never touch it.
+    std::optional<ProcessStamp> polled_in_;
 };
 
-// Fences are queried, and memory is released, with no lock held.
+// Set by the IPC layer: a count that moves when a peer closes a block that was freed.
+extern constinit std::atomic<uint64_t (*)()> count_ended_holds;
+
+// Entries wait in groups by size, so that no backlog of small ones hides a large one. Fences are
+// queried, and memory is released, with no lock held.
 class DeferredQueue : Pinned {
 public:
-    // What one slow path spends on polling, so that its time stays flat however many are pending.
-    static constexpr size_t kGlance = 8;
-    static constexpr size_t kAll = SIZE_MAX;
-
     void add(Owned<Deferred> deferred);
 
-    // Polls up to `most` entries, those polled longest ago first. True if any was released.
-    bool poll(size_t most) { return size() != 0 && poll_entries(most); }
+    // For slow paths: polls a few entries of each group, in a time that no backlog lengthens.
+    void glance() {
+        if (size() != 0) [[unlikely]] {
+            poll(false);
+        }
+    }
 
-    // Ends all entries of one owner: waits for their work, then releases those that no peer holds
-    // and abandons the others.
-    void finish(const void* owner);
+    // True if any was released.
+    bool poll_all() { return size() != 0 && poll(true); }
+
+    // Ends all entries of one owner, waiting for their work but not for their holders.
+    void finish(const void* owner = nullptr);
 
     size_t size() const { return size_.load(std::memory_order_relaxed); }
+    size_t blocks() const { return blocks_.load(std::memory_order_relaxed); }
+    size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
 
     // The first failure of a fence or a release since the previous call.
     umf_result_t take_failure();
 
 private:
-    bool poll_entries(size_t most);
-    bool advance(Deferred& deferred, bool wait);
-    void discard(Deferred& deferred);
+    // What one glance spends on a group.
+    static constexpr size_t kGlance = 8;
+    static constexpr size_t kGroups = 12;
+
+    struct Group {
+        // New entries come first, and then those polled longest ago.
+        List<Deferred, &Deferred::link_> entries;
+        size_t count = 0;
+        // Glances pass it by until the clock or the count of ended holds has moved.
+        uint64_t resting_at = 0;
+    };
+
+    Group& group_of(const Deferred& deferred) UMF_REQUIRES(mutex_);
+    bool poll(bool all);
+    bool poll_group(Group& group, size_t most, uint64_t moment) UMF_REQUIRES(mutex_);
+    bool try_to_release(Deferred& deferred, bool last_chance) UMF_REQUIRES(mutex_);
+    bool advance(Deferred& deferred, bool last_chance);
+    void unlist(Deferred& deferred) UMF_REQUIRES(mutex_);
     void keep_failure(umf_result_t failure, std::string_view reason);
 
     std::atomic<size_t> size_{0};
+    std::atomic<size_t> blocks_{0};
+    std::atomic<size_t> bytes_{0};
+    // The moment at which every group was resting.
+    std::atomic<uint64_t> resting_at_{0};
     Mutex mutex_;
-    umf_result_t failure_ = kOk;
+    Condition poll_ended_;
+    umf_result_t failure_ UMF_GUARDED_BY(mutex_) = kOk;
     // Empty if there was no memory for it.
-    Vector<char> failure_reason_;
-    List<Deferred, &Deferred::link_> entries_;
+    Vector<char> failure_reason_ UMF_GUARDED_BY(mutex_);
+    Group groups_[kGroups] UMF_GUARDED_BY(mutex_);
 };
 
 } // namespace umf

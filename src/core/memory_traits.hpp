@@ -1,5 +1,7 @@
 #pragma once
 
+#include "utils/result.hpp"
+
 #include <cstddef>
 #include <optional>
 
@@ -24,5 +26,10 @@ struct MemoryTraits {
     // good, and can be put, when the allocation is split or merged outside that part.
     size_t export_granule = 0;
 };
+
+inline umf_result_t refuse_parents_memory() {
+    return refuse(kNotSupported, "this shared memory belongs to the parent process; create a new "
+                                 "provider and pool after fork");
+}
 
 } // namespace umf

@@ -28,6 +28,24 @@ private:
     static inline char kind_tag = 0;
 };
 
+// For a built-in that ignores what it is given.
+template <class Self>
+struct NoParams : Params<Self> {
+    static Result<const Self*> from(const void* /*untyped*/) {
+        static constinit const Self defaults;
+        return &defaults;
+    }
+};
+
+// A C caller may pass any number for an enum, and C++ may not load one that is out of its range.
+template <class Enum>
+unsigned number_of(const Enum& value) {
+    unsigned number = 0;
+    static_assert(sizeof value == sizeof number);
+    std::memcpy(&number, &value, sizeof number);
+    return number;
+}
+
 // The get_name of a built-in's ops table. With no state it gives the default name.
 template <class State, class Parameters>
 umf_result_t get_builtin_name(void* state, const char** out) {

@@ -1,54 +1,66 @@
+// The one interface of all pools. Built-in pools derive from it, and ClientPool adapts clients' ops
+// tables to it.
 #pragma once
 
-#include "core/block_owner.hpp"
-#include "core/tracker.hpp"
+#include "core/reclaim.hpp"
+#include "core/regions.hpp"
+#include "utils/thread_state.hpp"
 
 #include <umf/memory_pool.h>
 
 namespace umf {
 
-// An ops table of any version with its state, its provider and its regions.
-class Pool : public umf_memory_pool_t, public metadata::Object, public Listed, Pinned {
-public:
-    // A `builtin` pool gets the stand-in even without tracking, which then only counts its bytes.
-    static Result<Pool*> create(const umf_memory_pool_ops_t& ops, Provider& provider,
-                                const void* params, umf_pool_create_flags_t flags, bool builtin);
+namespace heap {
+class SlabHeap;
+}
 
-    // Lets others find the pool, which must be whole by now.
-    void publish();
+// Bytes are counted at the blocks' usable sizes. Blocks that wait in the deferred queue are live.
+struct PoolUsage {
+    size_t live_blocks = 0;
+    size_t live_bytes = 0;
+    size_t cached_bytes = 0;
+};
+
+struct Reclaim {
+    enum Level {
+        // Poll fences and empty caches; the memory stays with the pool.
+        WithinPool,
+        // Return unused memory, for the pool's own allocation.
+        ToProvider,
+        // Do both, for any allocation under the same budget.
+        ForBudget
+    };
+    Level level;
+    // Otherwise other threads' caches and a backlog of fences are left alone.
+    bool thorough;
+};
+
+class Pool : public umf_memory_pool_t, public metadata::Object, public Registered, Pinned {
+public:
+    // From a built-in table or a client's.
+    static Result<Pool*> create(const umf_memory_pool_ops_t& ops, Provider& provider,
+                                const void* params, umf_pool_create_flags_t flags);
 
     // Deletes the object, whatever the result. Its imports must be closed already.
     umf_result_t destroy();
+    virtual ~Pool() = default;
 
     static Pool* from(umf_memory_pool_handle_t handle) { return static_cast<Pool*>(handle); }
-    static Pool& of(const Region& region) {
-        return static_cast<Pool&>(static_cast<Tracker*>(region.owner)->pool());
-    }
 
-    // Tells the pool that its state is a built-in one. `unmodified` means that the table's
-    // allocation members are all the built-in's own, so that they may be bypassed.
-    void attach(BlockOwner& blocks, bool unmodified);
-
-    // Each makes one call to the member of the same meaning.
+    // The calls of the public API, beyond the thread caches.
     void* malloc(size_t size);
     void* calloc(size_t count, size_t size);
     void* realloc(void* pointer, size_t size);
     void* aligned_malloc(size_t size, size_t alignment);
     umf_result_t free(void* pointer);
-    umf_result_t usable_size(const void* pointer, size_t* out);
-    umf_result_t last_allocation_error();
-    umf_result_t name(const char** out);
     umf_result_t trim(size_t keep);
-    umf_result_t control(const ctl::Query& query);
+    virtual umf_result_t usable_size(const void* pointer, size_t* out);
+    virtual umf_result_t last_allocation_error();
+    virtual umf_result_t name(const char** out);
+    virtual umf_result_t control(const ctl::Query& /*query*/) { return kInvalidPath; }
 
     // In a client's own path, only the client knows what kind of argument a {} stands for.
-    bool knows_arguments_of(const ctl::Query& query) const;
-
-    // For a budget that is full.
-    void give_back_unused();
-
-    // Takes in memory that no call of ours allocated, as a region and a live block.
-    umf_result_t adopt(Range range, bool borrowed);
+    virtual bool knows_arguments_of(const ctl::Query& /*query*/) const { return true; }
 
     // After a failure the caller still owns the block and the fence.
     umf_result_t free_when(void* pointer, Owned<Fence>& work);
@@ -57,43 +69,100 @@ public:
     umf_result_t collect();
     size_t pending_frees();
 
+    // One step of the ladder in core/reclaim.hpp. True if anything came back.
+    bool reclaim(Reclaim step);
+    bool may_have_unused(bool thorough) const {
+        return unused_.load(std::memory_order_relaxed) > (thorough ? Unused::None : Unused::Remote);
+    }
+
+    // The pool that knows the blocks: this one, or the built-in one behind a client's table.
+    virtual Pool& block_keeper() { return *this; }
+
+    // Unless a pool knows its blocks, the library takes each region for one.
+    virtual bool knows_blocks() const { return false; }
+    virtual PoolUsage usage() = 0;
+
+    // The live block that contains the address. Once it is exported, its free takes the slow path.
+    virtual Result<Range> find_block(const void* pointer, bool to_export);
+
+    // The visitor runs under the pool's locks, and must not call into the library.
+    virtual void for_each_live_block(FunctionRef<void(Range)> /*visit*/) {}
+
     // Allocations less frees.
     size_t allocation_count();
 
-    heap::SlabHeap* front() const { return front_; }
-    BlockOwner* blocks() const { return blocks_; }
-    const umf_memory_pool_ops_t& ops() const { return ops_; }
-    void* state() const { return state_; }
-    Provider& provider() { return tracker_.upstream(); }
-    Tracker& tracker() { return tracker_; }
+    // Takes in memory that other code allocated, as a live block.
+    virtual umf_result_t adopt(Range range, bool transferred);
+
+    // The heap whose thread caches serve malloc and free with no further ado, if any.
+    heap::SlabHeap* cached_heap() const { return cached_heap_; }
+
+    Provider& provider() const { return regions_.provider(); }
+    Regions& regions() { return regions_; }
+    virtual bool uses_regions() const { return true; }
+    DeferredQueue& deferred() { return deferred_; }
 
     std::atomic<void*> tag{nullptr};
     // What the provider gave as the size of its IPC data at the first open; SIZE_MAX before.
     std::atomic<size_t> known_blob_size{SIZE_MAX};
 
+protected:
+    explicit Pool(Provider& provider) : regions_(*this, provider) {}
+
+    // `alignment` is 0 unless the caller asked for one. A failure becomes the thread's last
+    // allocation error; NULL with no failure leaves that as it was.
+    virtual Result<void*> allocate(size_t size, size_t alignment) = 0;
+    virtual Result<void*> allocate_aligned(size_t size, size_t alignment);
+    virtual Result<void*> allocate_zeroed(size_t count, size_t size);
+    virtual Result<void*> reallocate(void* pointer, size_t size);
+    virtual umf_result_t deallocate(void* pointer) = 0;
+
+    // Takes a live block from its owner, and gives its release. `pointer` may be NULL.
+    virtual Result<Owned<Deferred>> withdraw(void* pointer);
+
+    // Deferred frees have been polled already.
+    virtual umf_result_t trim_to(size_t keep);
+    virtual bool give_back_unused(Reclaim /*step*/) { return false; }
+
+    // After the defaults of the control interface have been delivered.
+    virtual umf_result_t post_initialize() { return kOk; }
+
+    // The pool's end. The regions that it leaves are then freed.
+    virtual umf_result_t finalize() { return kOk; }
+
+    // Polls a few fences, and refuses in a forked child whose memory is its parent's.
+    umf_result_t enter_slow_path();
+
+    // For whatever may have left memory unused.
+    void note_use() {
+        if (unused_.load(std::memory_order_relaxed) != Unused::Maybe) [[unlikely]] {
+            unused_ = Unused::Maybe;
+            note_reclaimable();
+        }
+    }
+
+    void set_last_error(umf_result_t error) const;
+
+    heap::SlabHeap* cached_heap_ = nullptr;
+
 private:
-    class DeferredFree;
+    friend struct PoolTable;
+    friend class ClientPool;
 
-    Pool(const umf_memory_pool_ops_t& ops, Provider& provider, bool owns_provider)
-        : ops_(ops), owns_provider_(owns_provider), tracker_(*this, provider) {}
+    // What a reclaim may find. Only a thorough one gets at what is remote.
+    enum class Unused : uint8_t { None, Remote, BeingReclaimed, Maybe };
 
-    umf_result_t start(const void* params, bool with_stand_in);
-    template <class Call>
-    void* allocate_by_member(Call call);
-    template <class Call>
-    UMF_COLD void* retry_under_budget(Call call);
-    umf_result_t free_by_member(void* pointer);
+    template <class Attempt>
+    void* serve(Attempt attempt);
+    umf_result_t end();
 
-    heap::SlabHeap* front_ = nullptr;
-    void* state_ = nullptr;
-    // An unmodified built-in keeps its own count and polls its own fences.
-    bool unmodified_ = false;
-    umf_memory_pool_ops_t ops_;
-    BlockOwner* blocks_ = nullptr;
-    bool owns_provider_;
-    Tracker tracker_;
+    Regions regions_;
     DeferredQueue deferred_;
-    std::atomic<size_t> allocation_count_{0};
+    std::atomic<Unused> unused_{Unused::Maybe};
+    bool owns_provider_ = false;
+    // These are a built-in pool's.
+    LastError* last_error_ = nullptr;
+    Name name_;
 };
 
 } // namespace umf

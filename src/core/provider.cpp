@@ -2,12 +2,12 @@
 
 #include "core/budget_control.hpp"
 #include "core/builtin_provider.hpp"
-#include "core/parking.hpp"
+#include "core/call_context.hpp"
+#include "core/held_ranges.hpp"
 #include "core/pool.hpp"
-#include "core/pressure.hpp"
 #include "ctl/defaults.hpp"
 #include "utils/log.hpp"
-#include "utils/thread_state.hpp"
+#include "utils/os/mapping_probe.hpp"
 
 #include <cstddef>
 #include <cstring>
@@ -95,7 +95,11 @@ Result<Provider*> Provider::create(const Ops& ops, const void* params) {
 umf_result_t Provider::start(bool with_post_initialize) {
     const char* own_name = nullptr;
     UMF_TRY(ops_.get_name(state_, &own_name));
-    set_listed_name(own_name);
+    register_name(own_name);
+    builtin_ = BuiltinProvider::behind(ops_, state_);
+    traits_ = builtin_ != nullptr ? builtin_->traits() : MemoryTraits{};
+    // The client may have replaced some members.
+    traits_.export_granule = BuiltinProvider::exports_parts(ops_) ? traits_.export_granule : 0;
     UMF_TRY(
         ctl::provider_defaults().deliver(own_name, [&](auto& query) { return control(query); }));
     if (with_post_initialize) {
@@ -108,14 +112,24 @@ umf_result_t Provider::start(bool with_post_initialize) {
 }
 
 umf_result_t Provider::destroy() {
-    const Owned<Provider> self(this);
     live_providers().remove(*this);
     // A client may abandon a pool, which the monitor, budgets and the leak report would visit.
     if (listed_pools.load() != 0) {
         live_pools().hide_if(
-            [&](Listed& pool) { return &static_cast<Pool&>(pool).provider().real() == this; });
+            [&](Registered& pool) { return &static_cast<Pool&>(pool).provider().real() == this; });
     }
-    parking::finish(*this);
+    if (references_.load() != 1) {
+        traits_.persistent ? static_cast<void>(held_ranges::poll_all())
+                           : held_ranges::finish(*this);
+    }
+    return drop_reference();
+}
+
+umf_result_t Provider::drop_reference() {
+    if (references_.fetch_sub(1) != 1) {
+        return kOk;
+    }
+    const Owned<Provider> self(this);
     const unsigned failures = failure_count();
     const umf_result_t result = ops_.finalize(state_);
     return result == kOk ? kOk : explain(result, failures, "the provider");
@@ -125,7 +139,8 @@ template <class... Parameters, class... Arguments>
 umf_result_t Provider::call(const char* what, umf_result_t (*member)(void*, Parameters...),
                             Arguments... arguments) {
     const unsigned failures = failure_count();
-    const InClientCode scope(real_ == this && builtin() == nullptr);
+    const ContextField<&CallContext::in_client_code> scope(call_context().in_client_code ||
+                                                           (real_ == this && builtin_ == nullptr));
     const umf_result_t result = member != nullptr ? member(state_, arguments...) : kNotSupported;
     if (result == kOk) [[likely]] {
         return kOk;
@@ -136,12 +151,59 @@ umf_result_t Provider::call(const char* what, umf_result_t (*member)(void*, Para
     return explain({result, what}, failures, "the provider");
 }
 
-umf_result_t Provider::alloc(size_t size, size_t alignment, void** out) {
-    const auto ask = [&] { return call("alloc", ops_.alloc, size, alignment, out); };
-    if (real_ != this) {
-        return ask();
+// A provider that does not say whether its memory is shared is judged by one address of it: by what
+// another provider states that has given out that address, or else by the system.
+umf_result_t Provider::check_after_fork(uintptr_t address) {
+    std::optional<bool> shared = found_shared_ ? true : traits_.shared;
+    if (!shared) {
+        address = address != 0 ? address : ledger_.first_address();
+        if (address == 0) {
+            return kOk;
+        }
+        for_each_provider([&](Provider& other) {
+            if (!shared && other.traits_.shared && other.ledger_.contains(address)) {
+                shared = other.traits_.shared;
+            }
+        });
     }
-    const umf_result_t result = meter_.alloc(size, out, ask);
+    if (shared ? *shared : os::is_shared_mapping(pointer_to(address))) {
+        found_shared_ = true;
+        return refuse_parents_memory();
+    }
+    owned_in_ = ProcessStamp();
+    return kOk;
+}
+
+bool Provider::draws_on(const Budget& budget) {
+    return ledger().budget().get() == &budget ||
+           (builtin() == nullptr && ((real_->budgets_charged_ & budget.mark()) != 0 ||
+                                     budget.may_have_unmarked_wrappers()));
+}
+
+umf_result_t Provider::alloc(size_t size, size_t alignment, void** out) {
+    if (real_ != this) {
+        return call("alloc", ops_.alloc, size, alignment, out);
+    }
+    const auto ask = [&] {
+        const uint64_t outer = call_context().budgets_charged;
+        umf_result_t result = kOk;
+        uint64_t inner = 0;
+        {
+            const ContextField<&CallContext::budgets_charged> collecting(0);
+            result = call("alloc", ops_.alloc, size, alignment, out);
+            inner = call_context().budgets_charged;
+        }
+        if (inner != 0) {
+            budgets_charged_ |= inner;
+            peek_thread().context.budgets_charged = outer | inner;
+        }
+        // The first memory that a child sees may turn out to be what its parent is given too.
+        return result == kOk && *out != nullptr && owned_in_.load().inherited()
+                   ? check_after_fork(address_of(*out))
+                   : result;
+    };
+    umf_result_t result = check_not_parents();
+    result = result == kOk ? ledger_.alloc(size, out, ask) : result;
     if (ThreadState* thread = result != kOk ? this_thread() : nullptr) {
         thread->last_failed_provider = this;
     }
@@ -150,7 +212,16 @@ umf_result_t Provider::alloc(size_t size, size_t alignment, void** out) {
 
 umf_result_t Provider::free(void* pointer, size_t size) {
     const auto ask = [&] { return call("free", ops_.free, pointer, size); };
-    return real_ != this ? ask() : meter_.free(pointer, size, ask);
+    if (real_ != this || pointer == nullptr) {
+        return ask();
+    }
+    return builtin_ != nullptr || check_not_parents() == kOk ? ledger_.free(pointer, size, ask)
+                                                             : abandon({address_of(pointer), size});
+}
+
+umf_result_t Provider::abandon(Range range) {
+    return ledger_.free(range.pointer(), range.size,
+                        [&] { return builtin_ != nullptr ? builtin_->keep(range) : kOk; });
 }
 
 umf_result_t Provider::last_native_error(const char** message, int32_t* code) {
@@ -174,22 +245,24 @@ umf_result_t Provider::name(const char** out) {
 }
 
 umf_result_t Provider::purge_lazy(void* pointer, size_t size) {
+    UMF_TRY(builtin() == nullptr ? check_not_parents() : kOk);
     return call("purge_lazy", ops_.ext_purge_lazy, pointer, size);
 }
 
 umf_result_t Provider::purge_force(void* pointer, size_t size) {
+    UMF_TRY(builtin() == nullptr ? check_not_parents() : kOk);
     return call("purge_force", ops_.ext_purge_force, pointer, size);
 }
 
 umf_result_t Provider::merge(void* lower, void* upper, size_t total) {
     UMF_TRY(call("allocation_merge", ops_.ext_allocation_merge, lower, upper, total));
-    meter_.note_merge(lower, upper);
+    ledger_.note_merge(address_of(upper));
     return kOk;
 }
 
 umf_result_t Provider::split(void* pointer, size_t total, size_t first) {
     UMF_TRY(call("allocation_split", ops_.ext_allocation_split, pointer, total, first));
-    meter_.note_split(pointer, first);
+    ledger_.note_split(address_of(pointer) + first);
     return kOk;
 }
 
@@ -221,14 +294,27 @@ umf_result_t Provider::property_size(umf_memory_property_id_t id, size_t* out) {
     return call("get_allocation_properties_size", ops_.ext_get_allocation_properties_size, id, out);
 }
 
+umf_result_t Provider::answer_from_ledger(const ctl::Query& query) {
+    if (!query.is("stats.peak_memory.reset")) {
+        return query.read_only(query.is("stats.peak_memory") ? ledger_.peak()
+                                                             : ledger_.given_out());
+    }
+    UMF_TRY(query.check_run());
+    ledger_.reset_peak();
+    return kOk;
+}
+
 umf_result_t Provider::control(const ctl::Query& query) {
     const umf_result_t result = query.forward(ops_.ext_ctl, state_);
+    if (result == kNotSupported && BuiltinProvider::is_for_ledger(query)) {
+        return answer_from_ledger(query);
+    }
     // In a client's own path, only the client knows what kind of argument a {} stands for.
     const bool readable =
         !ops_.ext_ctl || !query.has_placeholder() || BuiltinProvider::answers_control(ops_);
     ctl::Query inner(query);
     return result == kInvalidPath && real_ == this && readable && inner.enter("budget")
-               ? answer_for_provider_budget(meter_, inner)
+               ? answer_for_provider_budget(ledger_, inner)
                : result;
 }
 
@@ -249,10 +335,6 @@ bool Provider::can_split(size_t page) {
     return has_split_and_merge() &&
            real_->ops_.ext_allocation_split(real_->state_, pointer_to(page), 2 * page, page) !=
                kNotSupported;
-}
-
-BuiltinProvider* Provider::builtin() const {
-    return BuiltinProvider::behind(real_->ops_, real_->state_);
 }
 
 } // namespace umf

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "core/meter.hpp"
+#include "core/ledger.hpp"
+#include "core/memory_traits.hpp"
 #include "core/registry.hpp"
 #include "ctl/query.hpp"
 #include "utils/immortal.hpp"
@@ -15,15 +16,19 @@ struct umf_memory_provider_t {};
 namespace umf {
 
 class BuiltinProvider;
+class Regions;
 
 // An ops table of any version with its state. Each method makes one call to the member of the
 // same meaning, and checks no argument.
-class Provider : public umf_memory_provider_t, public metadata::Object, public Listed, Pinned {
+class Provider : public umf_memory_provider_t, public metadata::Object, public Registered, Pinned {
 public:
     static Result<Provider*> create(const umf_memory_provider_ops_t& ops, const void* params);
 
-    // Deletes the object, whatever the result.
+    // Deletes the object, whatever the result. A persistent provider lingers until the ranges that
+    // peers hold have come back, so that their storage is not lost.
     umf_result_t destroy();
+    void add_reference() { references_.fetch_add(1); }
+    umf_result_t drop_reference();
 
     // `real`, if given, is the provider that this one stands in for.
     Provider(const umf_memory_provider_ops_t& ops, void* state, Provider* real = nullptr);
@@ -52,6 +57,17 @@ public:
     umf_result_t property_size(umf_memory_property_id_t id, size_t* out);
     umf_result_t control(const ctl::Query& query);
 
+    // Ends an allocation whose bytes another process still uses.
+    umf_result_t abandon(Range range);
+
+    // Refuses in a forked child, if the memory is shared with its parent.
+    umf_result_t check_not_parents() {
+        return real_->owned_in_.load().inherited() ? real_->check_after_fork(0) : kOk;
+    }
+
+    // Whether its allocations may be charged to the budget, as its own or a wrapped provider's.
+    bool draws_on(const Budget& budget);
+
     // Probes by the library itself: a refusal is no failure, and leaves no trace.
     umf_usm_memory_type_t pointer_type(const void* pointer);
     size_t min_page_size_or_zero();
@@ -64,10 +80,16 @@ public:
     Provider& real() const { return *real_; }
     void* state() const { return state_; }
 
-    Meter& meter() const { return real_->meter_; }
+    // NULL unless this is a stand-in.
+    Regions* stands_in_for() const {
+        return real_ != this ? static_cast<Regions*>(state_) : nullptr;
+    }
+
+    Ledger& ledger() const { return real_->ledger_; }
+    const MemoryTraits& traits() const { return real_->traits_; }
 
     // NULL for a client's provider, even one that wraps ours.
-    BuiltinProvider* builtin() const;
+    BuiltinProvider* builtin() const { return real_->builtin_; }
 
     // Never less than the number of visible pools over it; unused in a stand-in.
     std::atomic<size_t> listed_pools{0};
@@ -77,12 +99,22 @@ private:
     umf_result_t call(const char* what, umf_result_t (*member)(void*, Parameters...),
                       Arguments... arguments);
     umf_result_t start(bool with_post_initialize);
+    UMF_COLD umf_result_t check_after_fork(uintptr_t address);
+    umf_result_t answer_from_ledger(const ctl::Query& query);
 
     umf_memory_provider_ops_t ops_;
     void* state_;
     Provider* real_;
-    // Unused in a stand-in.
-    Meter meter_;
+
+    // The rest is unused in a stand-in.
+    BuiltinProvider* builtin_ = nullptr;
+    MemoryTraits traits_;
+    Ledger ledger_;
+    std::atomic<size_t> references_{1};
+    std::atomic<uint64_t> budgets_charged_{0};
+    // A child claims it on finding that its memory is private.
+    std::atomic<ProcessStamp> owned_in_{ProcessStamp()};
+    std::atomic<bool> found_shared_{false};
 };
 
 // Tells a new provider or pool that its defaults are in. A table with no control member, or one

@@ -167,12 +167,10 @@ umf_result_t RangeMap::insert(MapEntry& entry) {
 }
 
 void RangeMap::move_inner(MapEntry& from, Range within, MapEntry* to) {
-    for (MapEntry& entry : from.inner) {
-        if (within.contains(entry.range.base)) {
-            from.inner.remove(entry);
-            entry.outer = to;
-            level_of(entry).insert(entry);
-        }
+    for (MapEntry* entry = nullptr; (entry = from.inner.overlapping(within)) != nullptr;) {
+        from.inner.remove(*entry);
+        entry->outer = to;
+        level_of(*entry).insert(*entry);
     }
 }
 
@@ -183,15 +181,20 @@ void RangeMap::remove(MapEntry& entry) {
     Edit::repaint(*this, entry.range);
 }
 
-bool RangeMap::can_split(const MapEntry& entry) {
+bool RangeMap::has_nested(const MapEntry& entry) {
     const Lock lock(mutex_);
-    return entry.inner.empty();
+    return !entry.inner.empty();
 }
 
-bool RangeMap::can_merge(const MapEntry& lower, const MapEntry& upper) {
+bool RangeMap::lies_across(const MapEntry& entry, uintptr_t split) {
     const Lock lock(mutex_);
-    return lower.inner.empty() && upper.inner.empty() && lower.outer == upper.outer &&
-           lower.range.end() == upper.range.base;
+    const MapEntry* inner = entry.inner.containing(split);
+    return inner != nullptr && inner->range.base != split;
+}
+
+bool RangeMap::are_siblings(const MapEntry& lower, const MapEntry& upper) {
+    const Lock lock(mutex_);
+    return lower.outer == upper.outer;
 }
 
 void RangeMap::split(MapEntry& lower, size_t lower_size, MapEntry& upper) {

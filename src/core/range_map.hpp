@@ -38,8 +38,9 @@ public:
     // addresses; none may lie across a split.
     void split(MapEntry& lower, size_t lower_size, MapEntry& upper);
     void merge(MapEntry& lower, MapEntry& upper);
-    bool can_split(const MapEntry& entry);
-    bool can_merge(const MapEntry& lower, const MapEntry& upper);
+    bool has_nested(const MapEntry& entry);
+    bool lies_across(const MapEntry& entry, uintptr_t split);
+    bool are_siblings(const MapEntry& lower, const MapEntry& upper);
 
     UMF_INLINE MapEntry* find(uintptr_t address) {
         // Index nodes are recycled, so a walk counts only if no writer overlapped it.

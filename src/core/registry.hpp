@@ -11,8 +11,8 @@ namespace umf {
 class Pool;
 class Provider;
 
-// The base of what a Roll lists.
-class Listed {
+// The base of what a Registry lists.
+class Registered {
 public:
     static constexpr size_t kLongestName = 64;
 
@@ -20,51 +20,51 @@ public:
     static bool is_plain(std::string_view name);
 
     // The name at creation, cut to kLongestName.
-    std::string_view listed_name() const { return name_.view(); }
+    std::string_view registered_name() const { return name_.view(); }
     bool answers_to(std::string_view name) const { return plain_ && name_.view() == name; }
-    bool inherited() const { return epoch_ != fork_epoch(); }
+    bool inherited() const { return created_in_.inherited(); }
 
 protected:
-    void set_listed_name(const char* name);
+    void register_name(const char* name);
 
 private:
-    friend class Roll;
+    friend class Registry;
     Text<kLongestName> name_;
     bool plain_ = false;
     bool hidden_ = false;
-    uint32_t epoch_ = fork_epoch();
+    ProcessStamp created_in_;
+    // Visits by a parent's threads never end in its child.
+    ProcessStamp visited_in_;
     uint32_t visitors_ = 0;
-    Link<Listed> link_;
+    Link<Registered> link_;
 };
 
-class Roll : Pinned {
+class Registry : Pinned {
 public:
-    void add(Listed& item);
+    void add(Registered& item);
 
     // Waits until nobody is visiting the item. False if it had been hidden.
-    bool remove(Listed& item);
+    bool remove(Registered& item);
 
     // No lock is held during a visit, and the item outlasts it.
-    void for_each(FunctionRef<void(Listed&)> visit);
+    void for_each(FunctionRef<void(Registered&)> visit);
 
     // Later visits miss the items that `chosen` picks. Waits until nobody else is visiting them.
-    void hide_if(FunctionRef<bool(Listed&)> chosen);
+    void hide_if(FunctionRef<bool(Registered&)> chosen);
 
     // For the library's teardown: visits miss every present item from now on.
     void hide_all();
 
-    void forget_visitors();
-
 private:
-    // With the lock held.
-    void hide(Listed& item, uint32_t own_visits);
+    void hide(Registered& item, uint32_t own_visits) UMF_REQUIRES(mutex_);
 
     Mutex mutex_;
-    List<Listed, &Listed::link_> items_;
+    Condition visit_ended_;
+    List<Registered, &Registered::link_> items_ UMF_GUARDED_BY(mutex_);
 };
 
-Roll& live_providers();
-Roll& live_pools();
+Registry& live_providers();
+Registry& live_pools();
 void for_each_provider(FunctionRef<void(Provider&)> visit);
 void for_each_pool(FunctionRef<void(Pool&)> visit);
 

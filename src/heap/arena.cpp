@@ -1,6 +1,5 @@
 #include "heap/arena.hpp"
 
-#include "core/builtin_provider.hpp"
 #include "utils/os/system.hpp"
 
 #include <algorithm>
@@ -29,43 +28,60 @@ void set_status(Piece& piece, BlockStatus status) {
 
 } // namespace
 
-Arena::Arena(Provider& provider, const ArenaSpec& spec)
-    : provider_(provider), spec_(spec), split_unit_(provider.min_page_size_or_zero()),
-      provider_alignment_(std::max(alignment_of(split_unit_), kSlabAlignment)) {
-    if (!provider.has_split_and_merge()) {
+// Make and destroy it with the lock held.
+class [[nodiscard]] Arena::Reshaping : Pinned {
+public:
+    explicit Reshaping(Arena& arena) UMF_UNCHECKED_LOCKS : arena_(arena) {
+        while (arena_.reshaping_) {
+            arena_.reshaping_ended_.wait(arena_.mutex_);
+        }
+        arena_.reshaping_.set();
+    }
+    ~Reshaping() {
+        arena_.reshaping_.clear();
+        arena_.reshaping_ended_.notify_all();
+    }
+
+private:
+    Arena& arena_;
+};
+
+Arena::Arena(Regions& regions, const ArenaSpec& spec)
+    : regions_(regions), spec_(spec), split_unit_(regions.provider().min_page_size_or_zero()),
+      provider_alignment_(std::max(alignment_of(split_unit_), kSlabAlignment)),
+      sheds_(!spec.keep_all && !regions.provider().traits().prefers_growth) {
+    if (regions.provider().has_split_and_merge()) {
+        regions.expect_reshaping();
+    } else {
         split_unit_ = 0;
     }
-    const BuiltinProvider* builtin = provider.builtin();
-    sheds_ = !spec.keep_all && (builtin == nullptr || !builtin->traits().prefers_growth);
 }
 
-void Arena::try_to_join(Extent* lower, Extent* upper) {
-    if (split_unit_ == 0 || lower == nullptr || upper == nullptr ||
-        lower->range.end() != upper->range.base) {
-        return;
+bool Arena::join_at(uintptr_t address) {
+    const Reshaping turn(*this);
+    const Piece* upper = ranges_.containing(address);
+    if (split_unit_ == 0 || upper == nullptr || !upper->starts_extent ||
+        upper->range.base != address || ranges_.containing(address - 1) == nullptr) {
+        return false;
     }
-    const umf_result_t result = provider_.merge(lower->range.pointer(), upper->range.pointer(),
-                                                lower->range.size + upper->range.size);
+    umf_result_t result = kOk;
+    {
+        const Unlock unlocked(mutex_);
+        result = regions_.merge_at(address);
+    }
+    split_unit_ = result == kNotSupported ? 0 : split_unit_;
     if (result == kOk) {
-        ranges_.join_extents(*ranges_.containing(upper->range.base));
-        lower->range.size += upper->range.size;
-        extents_.remove(*upper);
-        delete upper;
-    } else if (result == kNotSupported) {
-        split_unit_ = 0;
+        ranges_.join_extents(*ranges_.containing(address));
     }
+    return result == kOk;
 }
 
 umf_result_t Arena::add_extent(Range range) {
-    auto made = make<Extent>();
-    UMF_TRY(made);
     UMF_TRY(ranges_.add_extent(range));
-    Extent* extent = made->release();
-    extent->range = range;
-    extents_.insert(*extent);
     os::forbid_access(range);
-    try_to_join(extent, AddressTree<Extent>::next(*extent));
-    try_to_join(AddressTree<Extent>::previous(*extent), extent);
+    const bool is_last = ranges_.pieces().last()->range == range;
+    join_at(range.end());
+    grows_in_place_ = join_at(range.base) && is_last;
     return kOk;
 }
 
@@ -81,11 +97,11 @@ Result<Range> Arena::grow(size_t least, size_t extra) {
     void* memory = nullptr;
     {
         const Unlock unlocked(mutex_);
-        umf_result_t result = provider_.alloc(size, spec_.request_alignment, &memory);
+        umf_result_t result = regions_.alloc(size, spec_.request_alignment, &memory);
         for (const size_t smaller : {needed, to_fill_a_hole}) {
             if (result != kOk && smaller < size) {
                 size = smaller;
-                result = provider_.alloc(size, spec_.request_alignment, &memory);
+                result = regions_.alloc(size, spec_.request_alignment, &memory);
             }
         }
         UMF_TRY(result);
@@ -95,14 +111,11 @@ Result<Range> Arena::grow(size_t least, size_t extra) {
     }
     const Range range{address_of(memory), size};
     provider_alignment_ = std::min(provider_alignment_, alignment_of(range.base));
-    const Piece* last = ranges_.pieces().last();
-    const bool follows_last = last != nullptr && last->range.end() == range.base;
     if (const umf_result_t added = add_extent(range); added != kOk) {
         const Unlock unlocked(mutex_);
-        report_cleanup(provider_.free(memory, size));
+        report_cleanup(regions_.free(memory, size));
         return added;
     }
-    grows_in_place_ = follows_last && extents_.starting_at(range.base) == nullptr;
     policy_.note_growth(size);
     return range;
 }
@@ -239,26 +252,24 @@ bool Arena::resize_in_place(const Block& block, size_t size) {
     return true;
 }
 
-// Gives the upper part.
-Result<Arena::Extent*> Arena::split_extent(Extent& extent, Piece& first_of_upper) {
-    auto upper = make<Extent>();
-    UMF_TRY(upper);
-    const size_t lower_size = first_of_upper.range.base - extent.range.base;
-    const umf_result_t result =
-        provider_.split(extent.range.pointer(), extent.range.size, lower_size);
+// At the edge of a taken piece.
+bool Arena::split_at(uintptr_t address) {
+    umf_result_t result = kOk;
+    {
+        const Unlock unlocked(mutex_);
+        result = regions_.split_at(address);
+    }
     split_unit_ = result == kNotSupported ? 0 : split_unit_;
-    UMF_TRY(result);
-    (*upper)->range = {first_of_upper.range.base, extent.range.size - lower_size};
-    extent.range.size = lower_size;
-    first_of_upper.starts_extent = true;
-    extents_.insert_after(&extent, **upper);
-    return upper->release();
+    if (result == kOk) {
+        ranges_.containing(address)->starts_extent = true;
+    }
+    return result == kOk;
 }
 
 // Whole pages of a free piece, from its end, and no more than it takes to reach `wanted`.
 Range Arena::releasable_part(const Piece& piece, size_t wanted) const {
     const bool ends_extent = RangeAllocator::ends_extent(piece);
-    if (split_unit_ == 0) {
+    if (split_unit_ == 0 || regions_.observed()) {
         return piece.starts_extent && ends_extent ? piece.range : Range{};
     }
     const Range range = piece.range;
@@ -273,60 +284,54 @@ Range Arena::releasable_part(const Piece& piece, size_t wanted) const {
     return {start, end - start};
 }
 
-// Makes part of a free piece an extent of its own, and takes it. If the provider refuses, the part
-// stays taken all the same, and is not a whole extent.
-Piece* Arena::isolate(Piece& piece, Range part) {
-    Piece* taken = ranges_.take_part(piece, part).value_or(nullptr);
-    Extent* extent = extents_.containing(part.base);
-    if (taken != nullptr && !taken->starts_extent) {
-        extent = split_extent(*extent, *taken).value_or(nullptr);
+// For free memory that was taken for the purpose. Gives 0 if it can't be split off.
+Result<size_t> Arena::release_part(Piece& part) {
+    const Range range = part.range;
+    {
+        const Reshaping turn(*this);
+        if (!(part.starts_extent || split_at(range.base)) ||
+            !(RangeAllocator::ends_extent(part) || split_at(range.end()))) {
+            ranges_.give_back(part);
+            return size_t{0};
+        }
+        ranges_.remove_extent(part);
     }
-    if (taken != nullptr && extent != nullptr && !RangeAllocator::ends_extent(*taken)) {
-        static_cast<void>(split_extent(*extent, *taken->in_order.next));
+    left_odd_holes_ = left_odd_holes_ || range.size % spec_.granularity != 0;
+    umf_result_t result = kOk;
+    {
+        const Unlock unlocked(mutex_);
+        os::allow_access(range);
+        result = regions_.free(range.pointer(), range.size);
     }
-    return taken;
+    if (result != kOk) {
+        report_cleanup(add_extent(range));
+        return result;
+    }
+    return range.size;
 }
 
 Result<size_t> Arena::release_free(size_t wanted, size_t smallest_piece) {
-    List<Piece, &Piece::in_bin> refused;
-    AddressTree<Extent> leaving;
-    size_t released = 0;
+    List<Piece, &Piece::in_bin> leaving;
+    size_t chosen = 0;
     for (Piece* piece = ranges_.next_smaller_free(nullptr);
-         piece != nullptr && released < wanted && piece->range.size >= smallest_piece;) {
+         piece != nullptr && chosen < wanted && piece->range.size >= smallest_piece;) {
         // What is left of this piece lands in a bin that is still to come, or in one that is past.
         Piece* next = ranges_.next_smaller_free(piece);
-        const Range part = releasable_part(*piece, wanted - released);
-        if (Piece* taken = part.size != 0 ? isolate(*piece, part) : nullptr) {
-            Extent& extent = *extents_.containing(part.base);
-            if (extent.range == part) {
-                ranges_.remove_extent(*taken);
-                extents_.remove(extent);
-                leaving.insert(extent);
-                released += part.size;
-                left_odd_holes_ = left_odd_holes_ || part.size % spec_.granularity != 0;
-            } else {
-                refused.push_back(*taken);
-            }
+        const Range part = releasable_part(*piece, wanted - chosen);
+        if (Piece* taken =
+                part.size ? ranges_.take_part(*piece, part).value_or(nullptr) : nullptr) {
+            leaving.push_back(*taken);
+            chosen += part.size;
         }
         piece = next;
     }
-    while (Piece* piece = refused.pop_front()) {
-        ranges_.give_back(*piece);
-    }
     umf_result_t result = kOk;
-    for (const Extent& extent : leaving) {
-        umf_result_t freed = kOk;
-        {
-            const Unlock unlocked(mutex_);
-            os::allow_access(extent.range);
-            freed = provider_.free(extent.range.pointer(), extent.range.size);
-        }
-        if (freed != kOk) {
-            keep_first_failure(result, freed);
-            report_cleanup(add_extent(extent.range));
-        }
+    size_t released = 0;
+    while (Piece* part = leaving.pop_front()) {
+        auto size = release_part(*part);
+        keep_first_failure(result, size.code());
+        released += size.value_or(0);
     }
-    leaving.delete_all();
     UMF_TRY(result);
     return released;
 }
@@ -356,9 +361,7 @@ void Arena::restore(const Block& block) {
 
 PoolUsage Arena::usage() {
     const Lock lock(mutex_);
-    return {.live_blocks = block_count_,
-            .live_bytes = block_bytes_,
-            .reserved_bytes = ranges_.total_bytes()};
+    return {.live_blocks = block_count_, .live_bytes = block_bytes_};
 }
 
 void Arena::for_each_live_block(FunctionRef<void(Range)> visit) {
@@ -368,21 +371,6 @@ void Arena::for_each_live_block(FunctionRef<void(Range)> visit) {
             visit(piece.range);
         }
     }
-}
-
-uintptr_t Arena::any_address() {
-    const Lock lock(mutex_);
-    return extents_.empty() ? 0 : extents_.first()->range.base;
-}
-
-umf_result_t Arena::finish() {
-    umf_result_t result = kOk;
-    for (const Extent& extent : extents_) {
-        os::allow_access(extent.range);
-        keep_first_failure(result, provider_.free(extent.range.pointer(), extent.range.size));
-    }
-    extents_.delete_all();
-    return result;
 }
 
 } // namespace umf::heap

@@ -1,7 +1,6 @@
 // Large blocks and slabs, carved from big provider allocations that it joins and splits.
 #pragma once
 
-#include "core/provider.hpp"
 #include "heap/large_blocks.hpp"
 #include "heap/range_allocator.hpp"
 #include "heap/reserve_policy.hpp"
@@ -22,14 +21,14 @@ struct ArenaSpec {
     bool release_idle = true;
 };
 
-// The provider's split and merge run under the arena's lock; its alloc and free never do.
+// Each extent of its ranges is one region. The provider is never called under the arena's lock.
 class Arena final : public LargeBlocks, Pinned {
 public:
     // What the lookup of a slab needs to be quick.
     static constexpr size_t kSlabAlignment = 4 * kKiB;
     static constexpr size_t kLargestRequest = size_t{1} << 47;
 
-    Arena(Provider& provider, const ArenaSpec& spec);
+    Arena(Regions& regions, const ArenaSpec& spec);
 
     struct Allocation {
         Range range;
@@ -61,31 +60,32 @@ public:
     bool try_free(uintptr_t address) override;
     PoolUsage usage() override;
     void for_each_live_block(FunctionRef<void(Range)> visit) override;
-    bool contains_slabs() const override { return true; }
-    uintptr_t any_address() override;
-    umf_result_t finish() override;
 
 private:
-    // One allocation, as the provider sees it now.
-    struct Extent : TreeNode, metadata::Object {};
+    class Reshaping;
 
-    // All of these are called with the lock held, and those that reach the provider's alloc or
-    // free drop it meanwhile.
-    Result<Piece*> take(size_t size, size_t alignment, bool may_overshoot, Range& fresh);
-    Result<Range> grow(size_t least, size_t extra);
-    size_t free_tail(size_t wanted) const;
-    umf_result_t add_extent(Range range);
-    void try_to_join(Extent* lower, Extent* upper);
-    Result<Extent*> split_extent(Extent& extent, Piece& first_of_upper);
-    Range releasable_part(const Piece& piece, size_t wanted) const;
-    Piece* isolate(Piece& piece, Range part);
-    Result<size_t> release_free(size_t wanted, size_t smallest_piece);
-    void give_back(Piece& piece);
-    void end_block(Piece& piece);
-    Holding holding() const { return {ranges_.total_bytes(), ranges_.free_bytes()}; }
+    // Those that reach the provider drop the lock meanwhile.
+    Result<Piece*> take(size_t size, size_t alignment, bool may_overshoot, Range& fresh)
+        UMF_REQUIRES(mutex_);
+    Result<Range> grow(size_t least, size_t extra) UMF_REQUIRES(mutex_);
+    size_t free_tail(size_t wanted) const UMF_REQUIRES(mutex_);
+    umf_result_t add_extent(Range range) UMF_REQUIRES(mutex_);
+    bool join_at(uintptr_t address) UMF_REQUIRES(mutex_);
+    bool split_at(uintptr_t address) UMF_REQUIRES(mutex_);
+    Range releasable_part(const Piece& piece, size_t wanted) const UMF_REQUIRES(mutex_);
+    Result<size_t> release_part(Piece& part) UMF_REQUIRES(mutex_);
+    Result<size_t> release_free(size_t wanted, size_t smallest_piece) UMF_REQUIRES(mutex_);
+    void give_back(Piece& piece) UMF_REQUIRES(mutex_);
+    void end_block(Piece& piece) UMF_REQUIRES(mutex_);
+    Holding holding() const UMF_REQUIRES(mutex_) {
+        return {ranges_.total_bytes(), ranges_.free_bytes()};
+    }
 
     Mutex mutex_;
-    Provider& provider_;
+    Regions& regions_;
+    // One thread at a time changes where extents meet.
+    Busy reshaping_;
+    Condition reshaping_ended_;
     const ArenaSpec spec_;
     // The provider's page, at whose multiples it splits; 0 once it has proved unable to.
     size_t split_unit_;
@@ -101,8 +101,7 @@ private:
     size_t block_count_ = 0;
     size_t block_bytes_ = 0;
     ReservePolicy policy_;
-    AddressTree<Extent> extents_;
-    RangeAllocator ranges_;
+    RangeAllocator ranges_ UMF_GUARDED_BY(mutex_);
 };
 
 } // namespace umf::heap

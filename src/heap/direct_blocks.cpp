@@ -56,7 +56,7 @@ umf_result_t DirectBlocks::release(const Block& block) {
 
 PoolUsage DirectBlocks::usage() {
     const Lock lock(mutex_);
-    return {.live_blocks = count_, .live_bytes = bytes_, .reserved_bytes = bytes_};
+    return {.live_blocks = count_, .live_bytes = bytes_};
 }
 
 void DirectBlocks::for_each_live_block(FunctionRef<void(Range)> visit) {
@@ -66,11 +66,6 @@ void DirectBlocks::for_each_live_block(FunctionRef<void(Range)> visit) {
             visit(record.range);
         }
     }
-}
-
-uintptr_t DirectBlocks::any_address() {
-    const Lock lock(mutex_);
-    return records_.empty() ? 0 : records_.first()->range.base;
 }
 
 umf_result_t DirectBlocks::finish() {

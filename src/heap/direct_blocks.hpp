@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/provider.hpp"
 #include "heap/large_blocks.hpp"
 #include "utils/address_tree.hpp"
 
@@ -9,7 +8,7 @@ namespace umf::heap {
 // Blocks that are each one allocation from the provider.
 class DirectBlocks : public LargeBlocks, Pinned {
 public:
-    explicit DirectBlocks(Provider& provider) : provider_(provider) {}
+    explicit DirectBlocks(Regions& regions) : regions_(regions) {}
 
     // NULL if that is what the provider gave.
     Result<void*> allocate(size_t size, size_t alignment);
@@ -19,16 +18,15 @@ public:
     umf_result_t release(const Block& block) override;
     PoolUsage usage() override;
     void for_each_live_block(FunctionRef<void(Range)> visit) override;
-    uintptr_t any_address() override;
-    umf_result_t finish() override;
+    umf_result_t finish() override UMF_UNCHECKED_LOCKS;
 
 protected:
     // For blocks that come from the provider by way of another allocator.
     virtual umf_result_t obtain(size_t size, size_t alignment, void** block) {
-        return provider_.alloc(size, alignment, block);
+        return regions_.alloc(size, alignment, block);
     }
     virtual umf_result_t give_back(Range block) {
-        return provider_.free(block.pointer(), block.size);
+        return regions_.free(block.pointer(), block.size);
     }
 
 private:
@@ -38,11 +36,11 @@ private:
 
     void enter(Owned<Record> record);
 
-    Provider& provider_;
+    Regions& regions_;
     Mutex mutex_;
-    AddressTree<Record> records_;
-    size_t count_ = 0;
-    size_t bytes_ = 0;
+    AddressTree<Record> records_ UMF_GUARDED_BY(mutex_);
+    size_t count_ UMF_GUARDED_BY(mutex_) = 0;
+    size_t bytes_ UMF_GUARDED_BY(mutex_) = 0;
 };
 
 } // namespace umf::heap

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/block_owner.hpp"
+#include "core/pool.hpp"
 #include "heap/block.hpp"
 
 namespace umf::heap {
@@ -21,14 +21,8 @@ public:
     virtual PoolUsage usage() = 0;
     virtual void for_each_live_block(FunctionRef<void(Range)> visit) = 0;
 
-    // Whether its reserved bytes include those of the pool's slabs.
-    virtual bool contains_slabs() const { return false; }
-
-    // 0 if it has no memory.
-    virtual uintptr_t any_address() = 0;
-
-    // Returns all memory to the provider, live blocks or not.
-    virtual umf_result_t finish() = 0;
+    // For the pool's end, which then frees whatever regions are left.
+    virtual umf_result_t finish() { return kOk; }
 
 protected:
     ~LargeBlocks() = default;

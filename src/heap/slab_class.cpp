@@ -140,16 +140,6 @@ void SlabClass::for_each_slab_in_use(FunctionRef<void(Slab&)> visit) {
     }
 }
 
-uintptr_t SlabClass::any_address() {
-    const Lock lock(mutex_);
-    for (const SlabList* list : {&partial_, &full_, &retained_}) {
-        if (!list->empty()) {
-            return list->first()->range.base;
-        }
-    }
-    return 0;
-}
-
 ClassCounters SlabClass::counters() {
     const Lock lock(mutex_);
     return counters_;

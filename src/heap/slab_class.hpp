@@ -56,7 +56,6 @@ public:
     void take_all_slabs(SlabList& out);
 
     void for_each_slab_in_use(FunctionRef<void(Slab&)> visit);
-    uintptr_t any_address();
     ClassCounters counters();
     const ClassSpec& spec() const { return spec_; }
 

@@ -102,10 +102,10 @@ void* SlabHeap::take_block(size_t size_class, bool frugal, Slab* new_slab) {
     SlabClass& slab_class = class_at(size_class);
     if (ThreadCache* cache = slab_class.spec().cached_blocks != 0 ? own_cache() : nullptr) {
         const Lock lock(cache->mutex);
-        open(*cache);
         Bin& bin = cache->bins[size_class];
         void* block = nullptr;
         if (new_slab == nullptr && bin.pop(block)) {
+            open(*cache);
             return block;
         }
         if (bin.size() == 0 && provide_stack(size_class, bin)) {
@@ -116,7 +116,9 @@ void* SlabHeap::take_block(size_t size_class, bool frugal, Slab* new_slab) {
             // So that blocks are handed out in ascending order.
             std::reverse(bin.bottom, bin.bottom + count);
             bin.top.store(bin.bottom + count, std::memory_order_relaxed);
-            bin.pop(block);
+            if (bin.pop(block)) {
+                open(*cache);
+            }
             return block;
         }
     }
@@ -145,6 +147,7 @@ Result<Slab*> SlabHeap::make_slab(size_t size_class) {
 
 Result<void*> SlabHeap::allocate_slowly(size_t size_class) {
     UMF_TRY(source_.on_slow_allocation());
+    claim_after_fork();
     UMF_TRY(provide_class(size_class));
     void* block = take_block(size_class, spec_.frugal, nullptr);
     if (block == nullptr) {
@@ -235,8 +238,8 @@ void SlabHeap::release_slabs(SlabList& surplus) {
     }
 }
 
-bool SlabHeap::trim(size_t keep) {
-    const bool drained = drain_caches();
+bool SlabHeap::trim(size_t keep, bool thorough) {
+    const bool drained = drain_caches(thorough);
     SlabList surplus;
     for_each_class(
         [&](size_t /*index*/, SlabClass& slab_class) { slab_class.trim(keep, surplus); });
@@ -267,7 +270,6 @@ PoolUsage SlabHeap::usage() {
         usage.live_blocks += live;
         usage.live_bytes += live * spec.block_size;
         usage.cached_bytes += (out - live) * spec.block_size;
-        usage.reserved_bytes += (counters.slabs_in_use + counters.slabs_retained) * spec.slab_size;
     });
     return usage;
 }
@@ -284,12 +286,13 @@ void SlabHeap::for_each_live_block(FunctionRef<void(Range)> visit) {
     });
 }
 
-uintptr_t SlabHeap::any_address() {
-    uintptr_t address = 0;
+size_t SlabHeap::slab_bytes() {
+    size_t bytes = 0;
     for_each_class([&](size_t /*index*/, SlabClass& slab_class) {
-        address = address != 0 ? address : slab_class.any_address();
+        const ClassCounters counters = slab_class.counters();
+        bytes += (counters.slabs_in_use + counters.slabs_retained) * slab_class.spec().slab_size;
     });
-    return address;
+    return bytes;
 }
 
 } // namespace umf::heap

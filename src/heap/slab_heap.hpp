@@ -1,7 +1,7 @@
 // Small blocks: size classes over slabs, with a cache for each thread in front.
 #pragma once
 
-#include "core/block_owner.hpp"
+#include "core/pool.hpp"
 #include "heap/slab_class.hpp"
 #include "heap/thread_cache.hpp"
 
@@ -73,6 +73,10 @@ public:
         return slab != nullptr && live_state(*slab, address_of(pointer)) ? slab->block_size() : 0;
     }
 
+    UMF_INLINE bool try_allocate_any(size_t size, void*& block) {
+        return serves(size) && try_allocate_in(class_for(size), block);
+    }
+
     bool serves(size_t size) const { return size - 1 < largest_request_; }
 
     // For a size that it serves.
@@ -97,17 +101,14 @@ public:
 
     // Drains the threads' caches, then releases unused slabs beyond `keep` bytes, small classes
     // being kept first. True if a block or a slab came back.
-    bool trim(size_t keep);
-
-    using CacheSet::shut_for_good;
+    bool trim(size_t keep, bool thorough = true);
 
     // Withdrawn blocks count as live.
     PoolUsage usage();
     ClassCounters counters(size_t size_class);
     void for_each_live_block(FunctionRef<void(Range)> visit);
 
-    // 0 if it has no slab.
-    uintptr_t any_address();
+    size_t slab_bytes();
 
 private:
     static constexpr size_t kFineSizes = 4 * kKiB;

@@ -82,6 +82,8 @@ struct CacheSet::Registry {
             for (ThreadCache& cache : set->active_) {
                 if (cache.thread != &peek_thread()) {
                     detach(cache);
+                } else {
+                    cache.thread->cache_slots[set->slot_].open_bins = shut_bins;
                 }
             }
         }
@@ -167,7 +169,7 @@ ThreadCache* CacheSet::own_cache() {
 }
 
 void CacheSet::open(ThreadCache& cache) {
-    cache.opened = !shut_ && os::process_barrier_available();
+    cache.opened = !shut_ && !owned_in_.load().inherited() && os::process_barrier_available();
     peek_thread().cache_slots[slot_].open_bins.store(cache.opened ? cache.bins.data() : shut_bins,
                                                      std::memory_order_relaxed);
 }
@@ -190,7 +192,7 @@ bool CacheSet::empty_cache(ThreadCache& cache, SlabList& surplus) {
     return any;
 }
 
-bool CacheSet::drain_caches() {
+bool CacheSet::drain_caches(bool all) UMF_UNCHECKED_LOCKS {
     SlabList surplus;
     bool any = false;
     {
@@ -201,9 +203,9 @@ bool CacheSet::drain_caches() {
         bool needs_barrier = false;
         for (ThreadCache& cache : active_) {
             cache.mutex.lock();
-            if (is_exposed(cache)) {
+            if (all || !is_exposed(cache)) {
                 cache.thread->cache_slots[slot_].open_bins = shut_bins;
-                needs_barrier = true;
+                needs_barrier |= is_exposed(cache);
             }
         }
         const bool barrier_passed = needs_barrier && os::process_barrier();

@@ -77,8 +77,15 @@ protected:
     // While no other thread has a cache: keeps the fast path shut from now on.
     void shut_for_good();
 
-    // Empties every cache that can be reached. True if any block came back.
-    bool drain_caches();
+    // A fork shuts the caches, since the memory may be the parent's. This lets them open again.
+    void claim_after_fork() {
+        if (owned_in_.load().inherited()) [[unlikely]] {
+            owned_in_ = ProcessStamp();
+        }
+    }
+
+    // Empties and shuts the caller's cache, or all that can be reached. True if a block came back.
+    bool drain_caches(bool all);
 
     // Runs under the cache's mutex.
     void for_each_cache(FunctionRef<void(const ThreadCache&)> visit);
@@ -102,6 +109,7 @@ private:
 
     uint32_t slot_ = kNoSlot;
     bool shut_ = false;
+    std::atomic<ProcessStamp> owned_in_{ProcessStamp()};
     size_t class_count_ = 0;
     std::atomic<size_t> thread_count_{0};
     // Exiting threads that are releasing slabs, and that the heap's end must wait for.

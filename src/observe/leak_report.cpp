@@ -49,23 +49,23 @@ bool report(Pool& pool) {
         return false;
     }
     print("pool \"%s\": %zu block%s never freed, %s%zu bytes",
-          escaped<260>(pool.listed_name()).c_str(), stats.live_blocks,
-          stats.live_blocks == 1 ? "" : "s", pool.blocks() != nullptr ? "" : "at most ",
+          escaped<260>(pool.registered_name()).c_str(), stats.live_blocks,
+          stats.live_blocks == 1 ? "" : "s", pool.block_keeper().knows_blocks() ? "" : "at most ",
           stats.live_bytes);
     print_largest_blocks(pool);
     return true;
 }
 
 bool report(Provider& provider) {
-    size_t bytes = provider.meter().given_out();
+    size_t bytes = provider.ledger().given_out();
     for_each_pool([&](Pool& pool) {
         if (&pool.provider().real() == &provider) {
-            bytes -= std::min(bytes, pool.tracker().held_bytes());
+            bytes -= std::min(bytes, pool.regions().bytes());
         }
     });
     if (bytes != 0) {
         print("provider \"%s\": %zu bytes outside its pools never freed",
-              escaped<260>(provider.listed_name()).c_str(), bytes);
+              escaped<260>(provider.registered_name()).c_str(), bytes);
     }
     return bytes != 0;
 }
@@ -74,8 +74,6 @@ bool report(Provider& provider) {
 
 void arm() {
     armed = true;
-    // Or memory that was freed with size 0 would look leaked.
-    Meter::list_always();
     if (!runs_at_exit.exchange(true) && std::atexit(write) != 0) {
         log::write(log::Level::Error, "cannot register the report of leaks to run at exit");
     }

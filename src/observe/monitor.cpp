@@ -109,10 +109,10 @@ private:
             return;
         }
         snapshot::PoolRecord& record = pools_.back();
-        copy_name(record.name, pool.listed_name());
-        copy_name(record.provider, pool.provider().real().listed_name());
+        copy_name(record.name, pool.registered_name());
+        copy_name(record.provider, pool.provider().real().registered_name());
         record.stats = gather_statistics(pool);
-        if (const BudgetRef budget = pool.provider().meter().budget()) {
+        if (const BudgetRef budget = pool.provider().ledger().budget()) {
             copy_name(record.budget_name, budget->name().view());
             record.budget_id = budget->id();
             record.budget = budget->stats();

@@ -1,6 +1,5 @@
 #include "observe/statistics.hpp"
 
-#include "ipc/exporter.hpp"
 #include "ipc/importer.hpp"
 
 namespace umf {
@@ -25,24 +24,21 @@ constexpr std::pair<const char*, size_t Stats::*> kLeaves[] = {
 
 Stats gather_statistics(Pool& pool) {
     Stats stats{};
-    if (BlockOwner* blocks = pool.blocks()) {
-        const PoolUsage usage = blocks->usage();
-        stats.live_blocks = usage.live_blocks;
-        stats.live_bytes = usage.live_bytes;
-        stats.cached_bytes = usage.cached_bytes;
-        stats.deferred_bytes = usage.deferred_bytes;
-        stats.deferred_blocks = usage.deferred_blocks;
-        stats.reserved_bytes = usage.reserved_bytes;
-    } else {
-        stats.live_blocks = pool.allocation_count();
-        stats.deferred_blocks = pool.pending_frees();
-        stats.live_bytes = stats.reserved_bytes = pool.tracker().held_bytes();
+    Pool& keeper = pool.block_keeper();
+    const PoolUsage usage = keeper.usage();
+    stats.deferred_blocks = std::min(keeper.deferred().blocks(), usage.live_blocks);
+    stats.deferred_bytes =
+        keeper.knows_blocks() ? std::min(keeper.deferred().bytes(), usage.live_bytes) : 0;
+    stats.live_blocks = usage.live_blocks - stats.deferred_blocks;
+    stats.live_bytes = usage.live_bytes - stats.deferred_bytes;
+    stats.cached_bytes = usage.cached_bytes;
+    stats.reserved_bytes = keeper.regions().bytes();
+    stats.peak_reserved_bytes = std::max(keeper.regions().peak_bytes(), stats.reserved_bytes);
+    if (Exports* exports = keeper.regions().exports) {
+        const Exports::Totals exported = exports->totals();
+        stats.exported_blocks = exported.blocks;
+        stats.exported_bytes = exported.bytes;
     }
-    stats.peak_reserved_bytes = std::max(pool.tracker().peak_bytes(), stats.reserved_bytes);
-    ipc::for_each_export(pool, [&](const ipc::Export& block) {
-        stats.exported_blocks += block.freed ? 0 : 1;
-        stats.exported_bytes += block.freed ? 0 : block.range.size;
-    });
     ipc::for_each_open_block([&](const Pool* opener, Range block) {
         stats.imported_blocks += opener == &pool ? 1 : 0;
         stats.imported_bytes += opener == &pool ? block.size : 0;
@@ -51,6 +47,9 @@ Stats gather_statistics(Pool& pool) {
 }
 
 umf_result_t answer_with_statistics(Pool& pool, const ctl::Query& query) {
+    if (pool.knows_arguments_of(query) && query.is("stats.alloc_count")) {
+        return query.read_only(pool.allocation_count());
+    }
     const umf_result_t result = pool.control(query);
     if (result == kInvalidPath && pool.knows_arguments_of(query)) {
         for (const auto& [path, figure] : kLeaves) {
@@ -63,12 +62,12 @@ umf_result_t answer_with_statistics(Pool& pool, const ctl::Query& query) {
 }
 
 Result<Vector<Range>> list_live_blocks(Pool& pool) {
-    if (pool.blocks() == nullptr) {
+    if (!pool.block_keeper().knows_blocks()) {
         return fail(kNotSupported, "only a custom pool itself knows its blocks");
     }
     Vector<Range> blocks;
     umf_result_t result = kOk;
-    pool.blocks()->for_each_live_block(
+    pool.block_keeper().for_each_live_block(
         [&](Range block) { result = result == kOk ? blocks.push_back(block) : result; });
     UMF_TRY(result);
     std::sort(blocks.begin(), blocks.end(), [](Range a, Range b) { return a.base < b.base; });

@@ -1,96 +1,98 @@
-#include "pool/adoption_pool.hpp"
-
+// A pool of memory that other code allocated. Each block is a region.
 #include "core/builtin_provider.hpp"
+#include "core/pool_table.hpp"
+#include "utils/public.hpp"
+
+#include <umf/ext/adopt.h>
 
 namespace umf {
 namespace {
 
-// The pool's state is its stand-in provider.
-Result<Range> block_at(void* state, const void* pointer) {
-    const Region* region = find_region(pointer);
-    if (region == nullptr || &Pool::of(*region).tracker().stand_in() != state) {
-        return fail(kInvalidArgument, "%p is in no block of this adoption pool", pointer);
+class AdoptionPool final : public Pool {
+public:
+    struct Parameters : NoParams<Parameters> {
+        static constexpr const char* kDefaultName = "adoption";
+    };
+
+    static Result<Owned<AdoptionPool>> create(Provider& provider, const Parameters& /*params*/) {
+        return make<AdoptionPool>(provider);
     }
-    return region->range;
-}
 
-umf_result_t initialize(umf_memory_provider_handle_t handle, const void* /*params*/, void** state) {
-    Provider* provider = Provider::from(handle);
-    if (provider == nullptr || &provider->real() == provider) {
-        return fail(kInvalidArgument, "an adoption pool needs tracking");
+    explicit AdoptionPool(Provider& provider) : Pool(provider) {}
+
+    umf_result_t adopt(Range range, bool transferred) override {
+        if (range.base == 0 || range.size == 0 || range.last() < range.base) {
+            return fail(kInvalidArgument, "%zu bytes at %p are no memory", range.size,
+                        range.pointer());
+        }
+        void* const pointer = range.pointer();
+        if (find_region(pointer) != nullptr) {
+            return fail(kInvalidArgument, "%p belongs to a pool already", pointer);
+        }
+        if (BuiltinProvider* builtin = provider().builtin()) {
+            UMF_TRY(builtin->check_adoptable(range, transferred));
+        }
+        UMF_TRY(enter_slow_path());
+        umf_result_t result = kOk;
+        const auto enter = [&] { return regions().adopt(range, !transferred); };
+        // The provider will free what is transferred, so it counts as given out from now on.
+        const auto attempt = [&] {
+            result = transferred ? provider().ledger().alloc(range.size, &pointer, enter) : enter();
+            return result == kOk;
+        };
+        count_ += attempt() || reclaim_and_retry(this, attempt) ? 1 : 0;
+        return result;
     }
-    *state = provider;
-    return kOk;
-}
 
-template <class... Ignored>
-void* refuse_allocation(Ignored... /*arguments*/) {
-    fail(kNotSupported, "an adoption pool allocates nothing; give it memory with umfxPoolAdopt");
-    return nullptr;
-}
-
-umf_result_t usable_size(void* state, const void* pointer, size_t* out) {
-    if (out == nullptr) {
-        return fail_null();
+private:
+    umf_result_t post_initialize() override {
+        return regions().tracked() ? kOk
+                                   : fail(kInvalidArgument, "an adoption pool needs tracking");
     }
-    auto block = pointer != nullptr ? block_at(state, pointer) : Range{};
-    UMF_TRY(block);
-    *out = block->end() - address_of(pointer);
-    return kOk;
-}
 
-umf_result_t free_block(void* state, void* pointer) {
-    if (pointer == nullptr) {
+    Result<void*> allocate(size_t /*size*/, size_t /*alignment*/) override {
+        return fail(kNotSupported,
+                    "an adoption pool allocates nothing; give it memory with umfxPoolAdopt");
+    }
+
+    umf_result_t last_allocation_error() override { return kNotSupported; }
+
+    umf_result_t deallocate(void* pointer) override {
+        if (pointer == nullptr) {
+            return kOk;
+        }
+        auto block = find_block(pointer, false);
+        UMF_TRY(block);
+        if (block->pointer() != pointer) {
+            return fail(kInvalidArgument, "%p is not the start of its block", pointer);
+        }
+        UMF_TRY(regions().free(pointer, block->size));
+        --count_;
         return kOk;
     }
-    auto block = block_at(state, pointer);
-    UMF_TRY(block);
-    if (block->pointer() != pointer) {
-        return fail(kInvalidArgument, "%p is not the start of its block", pointer);
-    }
-    return static_cast<Provider*>(state)->free(pointer, block->size);
-}
 
-umf_result_t get_name(void* /*state*/, const char** out) {
-    if (out == nullptr) {
-        return fail_null();
-    }
-    *out = "adoption";
-    return kOk;
-}
+    PoolUsage usage() override { return {count_, regions().bytes(), 0}; }
+
+    std::atomic<size_t> count_{0};
+};
 
 } // namespace
+} // namespace umf
 
-// The tracker releases the blocks that are left at the end.
-constinit const umf_memory_pool_ops_t kAdoptionPoolOps = {
-    .version = UMF_POOL_OPS_VERSION_CURRENT,
-    .initialize = initialize,
-    .finalize = [](void* /*state*/) { return kOk; },
-    .malloc = refuse_allocation,
-    .calloc = refuse_allocation,
-    .realloc = refuse_allocation,
-    .aligned_malloc = refuse_allocation,
-    .malloc_usable_size = usable_size,
-    .free = free_block,
-    .get_last_allocation_error = [](void* /*state*/) { return kNotSupported; },
-    .get_name = get_name,
-    .ext_ctl = nullptr,
-    .ext_trim_memory = nullptr};
+using namespace umf;
 
-umf_result_t adopt(Pool& pool, Range range, bool transferred) {
-    if (pool.ops().initialize != initialize) {
-        return fail(kInvalidArgument, "only a pool made from umfxAdoptionPoolOps adopts memory");
-    }
-    if (range.base == 0 || range.size == 0 || range.last() < range.base) {
-        return fail(kInvalidArgument, "%zu bytes at %p are no memory", range.size, range.pointer());
-    }
-    if (find_region(range.pointer()) != nullptr) {
-        return fail(kInvalidArgument, "%p belongs to a pool already", range.pointer());
-    }
-    if (BuiltinProvider* builtin = pool.provider().builtin()) {
-        UMF_TRY(builtin->check_adoptable(range, transferred));
-    }
-    return pool.adopt(range, !transferred);
+UMF_PUBLIC const umf_memory_pool_ops_t* umfxAdoptionPoolOps(void) {
+    return PoolTable::of<AdoptionPool>();
 }
 
-} // namespace umf
+UMF_PUBLIC umf_result_t umfxPoolAdopt(umf_memory_pool_handle_t pool, void* ptr, size_t size,
+                                      umfx_ownership_t ownership) {
+    if (pool == nullptr) {
+        return fail_null();
+    }
+    const unsigned kind = number_of(ownership);
+    if (kind != UMFX_OWNERSHIP_BORROWED && kind != UMFX_OWNERSHIP_TRANSFERRED) {
+        return fail(kInvalidArgument, "the ownership must be BORROWED or TRANSFERRED");
+    }
+    return Pool::from(pool)->adopt({address_of(ptr), size}, kind == UMFX_OWNERSHIP_TRANSFERRED);
+}

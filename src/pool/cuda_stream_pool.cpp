@@ -1,7 +1,8 @@
 #include "pool/cuda_stream_pool.hpp"
 
+#include "heap/slab_heap.hpp"
 #include "ipc/importer.hpp"
-#include "pool/builtin_pool.hpp"
+#include "observe/monitor.hpp"
 #include "pool/scalable_pool.hpp"
 #include "provider/cuda/provider.hpp"
 
@@ -45,10 +46,10 @@ struct alignas(kCacheLine) StreamPool::Lane : metadata::Object {
     UMF_INLINE umf_result_t allocate(size_t size, StreamId id, void*& block) {
         traffic.fetch_add(kOneAllocation);
         // A size class that takes a multiple of the alignment has only aligned blocks.
-        heap::SlabHeap& slabs = *pool->front();
-        block = slabs.serves(size) ? slabs.allocate(round_up(size, kAlignment)).value_or(nullptr)
-                                   : nullptr;
-        block = block != nullptr ? block : pool->aligned_malloc(size, kAlignment);
+        if (size > SIZE_MAX - kAlignment ||
+            !pool->cached_heap()->try_allocate_any(round_up(size, kAlignment), block)) {
+            block = pool->aligned_malloc(size, kAlignment);
+        }
         if (block != nullptr && owner.load() == id) [[likely]] {
             return kOk;
         }
@@ -173,7 +174,8 @@ Result<StreamPool::Lane*> StreamPool::add_lane(StreamId id) {
     // Giving memory back waits for the device, so it is not done unasked.
     ScalableParams params;
     params.release_idle = false;
-    UMF_TRY(create_pool(kScalablePoolOps, provider_, &params, 0).store(&(*made)->pool));
+    UMF_TRY(Pool::create(*scalable_pool_ops(), provider_, &params, 0).store(&(*made)->pool));
+    monitor::start_if_wanted();
     Lane* lane = made->release();
     lane->owner.store(id);
     lanes_[lane_count_.load()] = lane;
@@ -210,9 +212,9 @@ void StreamPool::note_drained(Lane& lane, uint64_t traffic, CUstream stream, Str
 }
 
 StreamPool::Lane* StreamPool::lane_of(const void* block) const {
-    const Region* region = find_region(block);
+    const umf_memory_pool_t* pool = find_pool(block);
     for (Lane* lane : lanes()) {
-        if (region != nullptr && lane->pool == &Pool::of(*region)) {
+        if (lane->pool == pool) {
             return lane;
         }
     }
@@ -227,8 +229,8 @@ umf_result_t StreamPool::free(void* block, CUstream stream) {
     StreamId id = 0;
     UMF_TRY(identify(stream, context_, scope, id));
     Lane* lane = hinted_lane(id);
-    if (lane == nullptr || !lane->pool->front()->try_free(block)) {
-        if (lane == nullptr || lane->pool->tracker().find(block) == nullptr) [[unlikely]] {
+    if (lane == nullptr || !lane->pool->cached_heap()->try_free(block)) {
+        if (lane == nullptr || !lane->pool->regions().contains(block)) [[unlikely]] {
             return free(block, std::span(&stream, 1));
         }
         UMF_TRY(lane->pool->free(block));

@@ -57,7 +57,7 @@ umf_result_t DisjointPool::parameter_leaf(const ctl::Query& query, T& parameter)
     }
     auto value = query.written<T>(Fit::Exact);
     UMF_TRY(value);
-    if (settled_ || slabs_.any_address() != 0) {
+    if (settled_ || slabs_.slab_bytes() != 0) {
         return fail(kNotSupported, "a live pool's parameters are fixed; set a default instead");
     }
     if (static_cast<void*>(&parameter) == &params_.min_bucket_size) {
@@ -69,7 +69,7 @@ umf_result_t DisjointPool::parameter_leaf(const ctl::Query& query, T& parameter)
 }
 
 umf_result_t DisjointPool::post_initialize() {
-    if (settled_.exchange(true) || !reconfigure_ || slabs_.any_address() != 0) {
+    if (settled_.exchange(true) || !reconfigure_ || slabs_.slab_bytes() != 0) {
         return kOk;
     }
     return configure();
@@ -112,7 +112,7 @@ umf_result_t DisjointPool::control(const ctl::Query& query) {
         return query.read_only(slabs_.usage().live_bytes, Fit::Exact);
     }
     if (query.is("stats.reserved_memory")) {
-        return query.read_only(slabs_.usage().reserved_bytes, Fit::Exact);
+        return query.read_only(slabs_.slab_bytes(), Fit::Exact);
     }
     if (const Counter* counter = find_counter(query)) {
         return sum_counter(query, *counter, slabs_, {0, classes_.size()}, params_.trace);

@@ -16,8 +16,8 @@ constexpr size_t kPinnedShareOfLimit = 64;
 } // namespace
 
 DisjointPool::DisjointPool(Provider& provider, const DisjointParams& params)
-    : BuiltinPool(PoolKind::Disjoint, provider, &slabs_, &direct_), params_(params),
-      provider_page_(provider.min_page_size_or_zero()), direct_(provider), slabs_(*this) {}
+    : BlockPool(provider, &slabs_, &direct_), params_(params),
+      provider_page_(provider.min_page_size_or_zero()), direct_(regions()), slabs_(*this) {}
 
 Result<Owned<DisjointPool>> DisjointPool::create(Provider& provider, const DisjointParams& params) {
     auto pool = make<DisjointPool>(provider, params);
@@ -50,6 +50,8 @@ umf_result_t DisjointPool::add_class(size_t block_size) {
 umf_result_t DisjointPool::configure() {
     slabs_.finish();
     classes_.clear();
+    // Tracing sees every call, so it leaves nothing to the thread caches.
+    cached_heap_ = params_.trace == 0 ? &slabs_ : nullptr;
     const size_t unit = std::min(params_.min_bucket_size, kLargestClass);
     for (size_t size = std::max(unit, kSmallestClass); size < kLargestClass; size *= 2) {
         UMF_TRY(add_class(size));
@@ -69,7 +71,7 @@ umf_result_t DisjointPool::configure() {
 
 Result<uintptr_t> DisjointPool::acquire_slab(size_t size) {
     void* memory = nullptr;
-    UMF_TRY(provider().alloc(size, 0, &memory));
+    UMF_TRY(regions().alloc(size, 0, &memory));
     if (memory == nullptr) {
         return fail(kOutOfMemory, "the provider gave NULL for %zu bytes", size);
     }
@@ -79,17 +81,17 @@ Result<uintptr_t> DisjointPool::acquire_slab(size_t size) {
 
 void DisjointPool::release_slab(Range memory) {
     os::allow_access(memory);
-    report_cleanup(provider().free(memory.pointer(), memory.size));
+    report_cleanup(regions().free(memory.pointer(), memory.size));
 }
 
 UMF_INLINE Result<void*> DisjointPool::allocate_pooled(size_t size) {
-    auto block = with_retry([&] { return slabs_.allocate(size); });
+    auto block = slabs_.allocate(size);
     return block ? block : as_out_of_memory(block.code());
 }
 
 Result<void*> DisjointPool::allocate_direct(size_t size, size_t alignment) {
     UMF_TRY(enter_slow_path());
-    auto block = with_retry([&] { return direct_.allocate(size, alignment); });
+    auto block = direct_.allocate(size, alignment);
     if (block && *block == nullptr) {
         return fail(kOutOfMemory, "the provider gave NULL for %zu bytes", size);
     }
@@ -110,7 +112,7 @@ UMF_INLINE Result<void*> DisjointPool::allocate_with_alignment(size_t size, size
             return block;
         }
         // The provider's memory is worse aligned than its page size says.
-        UMF_TRY(BuiltinPool::free(*block));
+        UMF_TRY(BlockPool::deallocate(*block));
     }
     if (!slabs_.serves(size + alignment - 1)) {
         return allocate_direct(size, alignment);
@@ -130,32 +132,40 @@ Result<void*> DisjointPool::allocate(size_t size, size_t alignment) {
         block = allocate_direct(size, 0);
     }
     if (params_.trace >= 3) [[unlikely]] {
-        log::write(log::Level::Debug, "pool \"%s\": %zu bytes aligned to %zu at %p", name(), size,
-                   alignment, block.value_or(nullptr));
+        log::write(log::Level::Debug, "pool \"%s\": %zu bytes aligned to %zu at %p",
+                   params_.name.c_str(), size, alignment, block.value_or(nullptr));
     }
     return block;
 }
 
-umf_result_t DisjointPool::free(void* pointer) {
+umf_result_t DisjointPool::deallocate(void* pointer) {
     if (params_.trace >= 3) [[unlikely]] {
-        log::write(log::Level::Debug, "pool \"%s\": free of %p", name(), pointer);
+        log::write(log::Level::Debug, "pool \"%s\": free of %p", params_.name.c_str(), pointer);
     }
-    return BuiltinPool::free(pointer);
+    return BlockPool::deallocate(pointer);
 }
 
-void DisjointPool::before_finalize() {
+umf_result_t DisjointPool::trim_to(size_t keep) {
+    slabs_.trim(keep);
+    return kOk;
+}
+
+umf_result_t DisjointPool::finalize() {
     for (size_t index = 0; params_.trace >= 2 && index < classes_.size(); ++index) {
         if (const auto counters = slabs_.counters(index); counters.blocks_taken != 0) {
             log::write(log::Level::Debug,
                        "pool \"%s\", blocks of %zu bytes: %zu allocated, %zu freed; slabs: %zu "
                        "made, at most %zu in use and %zu retained",
-                       name(), classes_[index].block_size, counters.blocks_taken,
+                       params_.name.c_str(), classes_[index].block_size, counters.blocks_taken,
                        counters.blocks_returned, counters.slabs_made, counters.most_slabs_in_use,
                        counters.most_slabs_retained);
         }
     }
+    return BlockPool::finalize();
 }
 
-constinit const umf_memory_pool_ops_t kDisjointPoolOps = BuiltinPool::ops<DisjointPool>();
+const umf_memory_pool_ops_t* disjoint_pool_ops() {
+    return PoolTable::of<DisjointPool>();
+}
 
 } // namespace umf

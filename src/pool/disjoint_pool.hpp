@@ -1,7 +1,7 @@
 #pragma once
 
 #include "heap/direct_blocks.hpp"
-#include "pool/builtin_pool.hpp"
+#include "pool/block_pool.hpp"
 
 namespace umf {
 
@@ -25,15 +25,12 @@ struct DisjointParams : Params<DisjointParams> {
 };
 
 // Each slab is one provider allocation; requests above the poolable size go straight through.
-class DisjointPool final : public BuiltinPool, heap::SlabSource {
+class DisjointPool final : public BlockPool, heap::SlabSource {
 public:
     using Parameters = DisjointParams;
 
     static Result<Owned<DisjointPool>> create(Provider& provider, const DisjointParams& params);
     DisjointPool(Provider& provider, const DisjointParams& params);
-
-    // Tracing sees every call, so it leaves nothing to the thread caches.
-    heap::SlabHeap* front() override { return params_.trace == 0 ? &slabs_ : nullptr; }
 
 private:
     // Derives the size classes from the parameters; the pool has no blocks yet.
@@ -44,10 +41,10 @@ private:
     Result<void*> allocate_with_alignment(size_t size, size_t alignment);
     Result<void*> allocate_pooled(size_t size);
     Result<void*> allocate_direct(size_t size, size_t alignment);
-    umf_result_t free(void* pointer) override;
-    Result<bool> trim(size_t keep) override { return slabs_.trim(keep); }
-    bool make_room() override { return slabs_.trim(0); }
-    void before_finalize() override;
+    umf_result_t deallocate(void* pointer) override;
+    umf_result_t trim_to(size_t keep) override;
+    bool give_back_unused(Reclaim step) override { return slabs_.trim(0, step.thorough); }
+    umf_result_t finalize() override;
 
     umf_result_t control(const ctl::Query& query) override;
     umf_result_t post_initialize() override;
@@ -70,6 +67,6 @@ private:
     bool reconfigure_ = false;
 };
 
-extern const umf_memory_pool_ops_t kDisjointPoolOps;
+const umf_memory_pool_ops_t* disjoint_pool_ops();
 
 } // namespace umf

@@ -1,9 +1,9 @@
 // A heap with C semantics: slabs for small blocks, and both they and large blocks from one keeper.
 #pragma once
 
-#include "core/builtin_provider.hpp"
+#include "core/block_contents.hpp"
 #include "heap/arena.hpp"
-#include "pool/builtin_pool.hpp"
+#include "pool/block_pool.hpp"
 
 #include <array>
 
@@ -36,11 +36,11 @@ static_assert(kClasses.back().block_size == kLargestSmallBlock);
 
 // `Large` has the interface of heap::Arena.
 template <class Large>
-class FullHeap : public BuiltinPool, heap::SlabSource {
+class FullHeap : public BlockPool, heap::SlabSource {
 protected:
-    FullHeap(PoolKind kind, Provider& provider, const heap::ArenaSpec& spec)
-        : BuiltinPool(kind, provider, &slabs_, &arena_), keep_all_(spec.keep_all),
-          arena_(provider, spec), slabs_(*this) {}
+    FullHeap(Provider& provider, const heap::ArenaSpec& spec)
+        : BlockPool(provider, &slabs_, &arena_), keep_all_(spec.keep_all), arena_(regions(), spec),
+          slabs_(*this) {}
 
     umf_result_t start() {
         return slabs_.start({.classes = kClasses,
@@ -53,14 +53,14 @@ protected:
     void start_afresh_if_due() {
         if (was_refused_.load(std::memory_order_relaxed) && arena_.usage().live_blocks == 0 &&
             slabs_.usage().live_blocks == 0 && was_refused_.exchange(false)) [[unlikely]] {
-            report_cleanup(trim(0).code());
+            report_cleanup(trim_to(0));
         }
     }
 
     Result<Arena::Allocation> allocate_large(size_t size, size_t alignment) {
         UMF_TRY(enter_slow_path());
         start_afresh_if_due();
-        auto allocation = with_retry([&] { return arena_.allocate(size, alignment); });
+        auto allocation = arena_.allocate(size, alignment);
         if (!allocation) {
             return as_out_of_memory(allocation.code());
         }
@@ -71,7 +71,7 @@ protected:
         if (size == 0 || alignment == 0) {
             return fail(kUnknown, "an aligned allocation needs a size and an alignment above 0");
         }
-        return allocate(size, alignment);
+        return Pool::allocate_aligned(size, alignment);
     }
 
     Result<void*> allocate(size_t size, size_t alignment) final {
@@ -85,31 +85,37 @@ protected:
             // Where no slab fits, the block alone still may.
         }
         auto allocation = allocate_large(size, unit);
-        if (!allocation && is_small) [[unlikely]] {
-            // That attempt has drained the caches, whose blocks may be of this class.
-            auto block = slabs_.allocate(round_up(size, unit));
-            return block ? block : allocation.code();
-        }
         UMF_TRY(allocation);
         return allocation->range.pointer();
     }
 
-    Result<void*> allocate_zeroed(size_t size) override {
+    // Gives a block back if it can't be filled.
+    Result<void*> fill(void* block, FunctionRef<umf_result_t()> write) {
+        const umf_result_t result = write();
+        if (result != kOk) {
+            report_cleanup(free_quickly(block));
+            return result;
+        }
+        return block;
+    }
+
+    Result<void*> allocate_zeroed(size_t count, size_t size) override {
+        size = count != 0 && size > SIZE_MAX / count ? SIZE_MAX : count * size;
         if (size <= kLargestSmallBlock) {
             auto block = allocate(size, 0);
             UMF_TRY(block);
-            return std::memset(*block, 0, size);
+            return fill(*block, [&] { return zero_bytes(regions(), {address_of(*block), size}); });
         }
         auto allocation = allocate_large(size, 0);
         UMF_TRY(allocation);
         const Range block{allocation->range.base, size};
-        const BuiltinProvider* source = provider().builtin();
-        const Range zeros = source && source->traits().zeroed ? allocation->fresh : Range{};
+        const Range zeros = provider().traits().zeroed ? allocation->fresh : Range{};
         const uintptr_t first = std::clamp(zeros.base, block.base, block.end());
         const uintptr_t end = std::clamp(zeros.end(), first, block.end());
-        std::memset(block.pointer(), 0, first - block.base);
-        std::memset(pointer_to(end), 0, block.end() - end);
-        return block.pointer();
+        return fill(block.pointer(), [&] {
+            UMF_TRY(zero_bytes(regions(), {block.base, first - block.base}));
+            return zero_bytes(regions(), {end, block.end() - end});
+        });
     }
 
     Result<void*> reallocate(void* pointer, size_t size) override {
@@ -142,27 +148,35 @@ protected:
         if (!moved) {
             return size <= old_size ? pointer : moved;
         }
-        std::memcpy(*moved, pointer, std::min(size, old_size));
+        UMF_TRY(fill(*moved, [&] {
+            return copy_bytes(regions(), *moved, pointer, std::min(size, old_size));
+        }));
         report_cleanup(free_quickly(pointer));
         return moved;
     }
 
     umf_result_t free_quickly(void* pointer) {
-        return slabs_.try_free(pointer) ? kOk : free(pointer);
+        return slabs_.try_free(pointer) ? kOk : deallocate(pointer);
     }
 
-    Result<bool> trim(size_t keep) override {
-        const bool drained = slabs_.trim(0);
-        auto released = arena_.trim(keep);
-        UMF_TRY(released);
-        return drained || *released != 0;
+    umf_result_t trim_to(size_t keep) override {
+        slabs_.trim(0);
+        return arena_.trim(keep).code();
     }
 
-    bool make_room() override {
-        was_refused_ = !keep_all_;
-        return keep_all_ ? slabs_.trim(0) : trim(0).value_or(true);
+    bool give_back_unused(Reclaim step) override {
+        const bool drained = slabs_.trim(0, step.thorough);
+        if (step.level == Reclaim::WithinPool || keep_all_) {
+            return drained;
+        }
+        was_refused_ = true;
+        return arena_.trim(0).value_or(1) != 0 || drained;
     }
-    void before_finalize() override { keep_all_ = false; }
+
+    umf_result_t finalize() override {
+        keep_all_ = false;
+        return BlockPool::finalize();
+    }
 
     Result<uintptr_t> acquire_slab(size_t size) override {
         start_afresh_if_due();

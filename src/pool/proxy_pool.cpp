@@ -1,46 +1,43 @@
-#include "pool/proxy_pool.hpp"
-
+// A pool whose every block is one allocation from the provider.
 #include "heap/direct_blocks.hpp"
-#include "pool/builtin_pool.hpp"
+#include "pool/block_pool.hpp"
+#include "utils/public.hpp"
+
+#include <umf/pools/pool_proxy.h>
 
 namespace umf {
 namespace {
 
-struct ProxyParams : Params<ProxyParams> {
-    static constexpr const char* kDefaultName = "proxy";
-
-    // This pool ignores what it is given.
-    static Result<const ProxyParams*> from(const void* /*untyped*/) {
-        static constinit const ProxyParams defaults;
-        return &defaults;
-    }
-};
-
-class ProxyPool final : public BuiltinPool {
+class ProxyPool final : public BlockPool {
 public:
-    using Parameters = ProxyParams;
+    struct Parameters : NoParams<Parameters> {
+        static constexpr const char* kDefaultName = "proxy";
+    };
 
-    static Result<Owned<ProxyPool>> create(Provider& provider, const ProxyParams& /*params*/) {
+    static Result<Owned<ProxyPool>> create(Provider& provider, const Parameters& /*params*/) {
         return make<ProxyPool>(provider);
     }
 
     explicit ProxyPool(Provider& provider)
-        : BuiltinPool(PoolKind::Proxy, provider, nullptr, &blocks_), blocks_(provider) {}
+        : BlockPool(provider, nullptr, &blocks_), blocks_(regions()) {}
 
 private:
     Result<void*> allocate(size_t size, size_t alignment) override {
         UMF_TRY(enter_slow_path());
-        auto block = with_retry([&] { return blocks_.allocate(size, alignment); });
+        auto block = blocks_.allocate(size, alignment);
         set_last_error(block.code());
         return block;
     }
 
-    umf_result_t free(void* pointer) override {
-        return pointer != nullptr ? BuiltinPool::free(pointer) : provider().free(nullptr, 0);
+    umf_result_t deallocate(void* pointer) override {
+        return pointer != nullptr ? BlockPool::deallocate(pointer) : provider().free(nullptr, 0);
     }
 
-    umf_result_t usable_size(const void* /*pointer*/, size_t& size) override {
-        size = 0;
+    umf_result_t usable_size(const void* /*pointer*/, size_t* out) override {
+        if (out == nullptr) {
+            return fail_null();
+        }
+        *out = 0;
         return fail(kNotSupported, "a proxy pool does not report usable sizes");
     }
 
@@ -48,7 +45,8 @@ private:
 };
 
 } // namespace
-
-constinit const umf_memory_pool_ops_t kProxyPoolOps = BuiltinPool::ops<ProxyPool>();
-
 } // namespace umf
+
+UMF_PUBLIC const umf_memory_pool_ops_t* umfProxyPoolOps(void) {
+    return umf::PoolTable::of<umf::ProxyPool>();
+}

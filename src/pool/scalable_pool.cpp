@@ -16,12 +16,13 @@ public:
         return pool;
     }
 
-    ScalablePool(Provider& provider, const heap::ArenaSpec& spec)
-        : FullHeap(PoolKind::Scalable, provider, spec) {}
+    ScalablePool(Provider& provider, const heap::ArenaSpec& spec) : FullHeap(provider, spec) {}
 };
 
 } // namespace
 
-constinit const umf_memory_pool_ops_t kScalablePoolOps = BuiltinPool::ops<ScalablePool>();
+const umf_memory_pool_ops_t* scalable_pool_ops() {
+    return PoolTable::of<ScalablePool>();
+}
 
 } // namespace umf

@@ -11,6 +11,6 @@ struct ScalableParams : Params<ScalableParams>, heap::ArenaSpec {
     static constexpr const char* kDefaultName = "scalable";
 };
 
-extern const umf_memory_pool_ops_t kScalablePoolOps;
+const umf_memory_pool_ops_t* scalable_pool_ops();
 
 } // namespace umf

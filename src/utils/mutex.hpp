@@ -70,6 +70,18 @@ private:
     Mutex& mutex_;
 };
 
+// Says that a thread is working on something with its lock released. Nothing is busy in a forked
+// child, which that thread is no part of.
+class Busy {
+public:
+    explicit operator bool() const { return !set_in_.inherited(); }
+    void set() { set_in_ = {}; }
+    void clear() { set_in_ = ProcessStamp::none(); }
+
+private:
+    ProcessStamp set_in_ = ProcessStamp::none();
+};
+
 // Lets threads park until what a Mutex guards has changed. A wait may end early.
 class Condition : Pinned {
 public:

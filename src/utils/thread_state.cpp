@@ -56,6 +56,10 @@ NativeError LastError::get() const {
     return peek_thread().last_errors[place_.load()];
 }
 
+bool has_state(const ThreadState& thread) {
+    return &thread != &os::unstarted_thread && &thread != &stateless_thread;
+}
+
 ThreadState* this_thread() {
     ThreadState* state = os::thread_pointer();
     if (state == &os::unstarted_thread) [[unlikely]] {

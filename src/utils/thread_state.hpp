@@ -19,9 +19,6 @@ struct CacheSlot;
 
 using ErrorText = Text<639>;
 
-enum class ProviderKind : uint8_t { Os, Fixed, File, DevDax, Cuda, LevelZero, Count };
-enum class PoolKind : uint8_t { Proxy, Disjoint, Scalable, Jemalloc, Count };
-
 struct NativeError {
     int32_t code = 0;
     int32_t os_error = 0;
@@ -40,6 +37,25 @@ private:
     std::atomic<uint32_t> place_{0};
 };
 
+// A client's pool or provider may stand between two parts of the library, and its callbacks have no
+// parameters for these. So they travel with the thread; see core/call_context.hpp.
+struct CallContext {
+    // Inwards.
+    bool in_client_code = false;
+    bool keep_contents = false;
+    uint8_t polling_depth = 0;
+
+    // Outwards. The budget is 0 unless it refused the thread's latest request.
+    struct {
+        uint64_t budget;
+        size_t missing;
+    } refusal = {};
+    // The marks of the budgets that were asked.
+    uint64_t budgets_charged = 0;
+    // Counts the frees whose bytes a provider kept.
+    uint32_t frees_kept = 0;
+};
+
 struct alignas(kCacheLine) ThreadState : metadata::Object {
     // The thread caches; see heap/thread_cache.hpp.
     std::atomic<bool> using_cache{false};
@@ -48,21 +64,15 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
     void (*release_caches)(ThreadState&) = nullptr;
 
     bool exit_postponed = false;
-    bool frees_keep_contents = false;
-    int polling_depth = 0;
-    // See core/pressure.hpp. The budget is 0 unless it refused the thread's latest request.
-    int client_depth = 0;
-    struct {
-        uint64_t budget;
-        size_t missing;
-    } over_budget = {};
+    CallContext context;
+    // Allocations that failed for want of memory since then; see core/reclaim.cpp.
+    uint32_t recent_refusals = 0;
+    uint64_t first_refusal_ms = 0;
     // Bookkeeping memory of an IPC handle that was put back, kept for the next one.
     Range spare_handle;
 
     unsigned failure_count = 0;
     umf_memory_provider_t* last_failed_provider = nullptr;
-    umf_result_t allocation_errors[static_cast<size_t>(PoolKind::Count)] = {};
-    NativeError native_errors[static_cast<size_t>(ProviderKind::Count)] = {};
     NativeError last_errors[LastError::kMostKinds + 1] = {};
     Text<255> native_text;
     ErrorText error_text;
@@ -73,6 +83,9 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
 UMF_INLINE ThreadState& peek_thread() {
     return *os::thread_pointer();
 }
+
+// False for a blank one.
+bool has_state(const ThreadState& thread);
 
 // Makes the state on first use. NULL when out of memory, and in the last moments of a thread.
 ThreadState* this_thread();

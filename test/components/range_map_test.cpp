@@ -84,7 +84,7 @@ protected:
     }
 
     void split_and_maybe_merge(Entries::iterator lower) {
-        ASSERT_EQ(map->can_split(*lower), !has_inner(lower));
+        ASSERT_EQ(map->has_nested(*lower), has_inner(lower));
         const size_t lower_size = random_offset(lower->range.size);
         if (lower_size == 0 || has_inner(lower)) {
             return;
@@ -93,8 +93,7 @@ protected:
         map->split(*lower, lower_size, *upper);
         const Range upper_range = upper->range;
         probe(upper_range);
-        ASSERT_TRUE(map->can_merge(*lower, *upper));
-        ASSERT_FALSE(map->can_merge(*upper, *lower));
+        ASSERT_TRUE(map->are_siblings(*lower, *upper));
         if (below(2) == 0) {
             map->merge(*lower, *upper);
             entries_.erase(upper);

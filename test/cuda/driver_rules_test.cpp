@@ -81,7 +81,7 @@ TEST_F(CudaRules, FillsAndCopiesRuinNoCapture) {
             EXPECT_OK(provider->fill_with_zeros({address_of(ptr), 64}));
         }));
         EXPECT_TRUE(rig_.access().holds(offset_by(ptr, 64), 64, 1));
-        EXPECT_OK(provider->free(ptr, 128).code());
+        EXPECT_OK(provider->free(ptr, 128));
     }
 }
 

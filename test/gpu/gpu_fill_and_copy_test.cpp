@@ -32,7 +32,7 @@ TEST_F(GpuFillAndCopy, EachTouchesItsRangeAloneAndIsCompleteOnReturn) {
         EXPECT_TRUE(rig_.access().holds(part(0), kPart, 0));
         EXPECT_TRUE(rig_.access().holds(part(2), kPart, 1));
         EXPECT_TRUE(rig_.access().holds(part(3), kPart, 3));
-        EXPECT_OK(provider->free(first, 4 * kPart).code());
+        EXPECT_OK(provider->free(first, 4 * kPart));
     }
 }
 

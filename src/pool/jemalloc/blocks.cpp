@@ -104,21 +104,14 @@ void Blocks::stop_caching() {
     }
 }
 
-PoolUsage Blocks::usage() {
-    PoolUsage usage = DirectBlocks::usage();
-    usage.reserved_bytes = store_.usage().reserved_bytes;
-    return usage;
-}
-
 void Blocks::retire_arenas() {
     for_each_arena([](ExtentArena& arena) { arena.retire(); });
     arenas_ = {};
 }
 
 umf_result_t Blocks::finish() {
-    umf_result_t result = DirectBlocks::finish();
+    const umf_result_t result = DirectBlocks::finish();
     retire_arenas();
-    keep_first_failure(result, store_.finish());
     return result;
 }
 

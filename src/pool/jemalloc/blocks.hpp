@@ -11,8 +11,8 @@ namespace umf::jemalloc {
 // a provider with larger pages, or a region with exported blocks, would refuse.
 class Blocks final : public heap::DirectBlocks {
 public:
-    Blocks(Provider& provider, const heap::ArenaSpec& spec)
-        : DirectBlocks(provider), store_(provider, spec) {}
+    Blocks(Regions& regions, const heap::ArenaSpec& spec)
+        : DirectBlocks(regions), store_(regions, spec) {}
     ~Blocks() { retire_arenas(); }
 
     umf_result_t start(size_t arena_count);
@@ -29,9 +29,6 @@ public:
     void stop_caching();
 
     umf_result_t release(const heap::Block& block) override;
-    PoolUsage usage() override;
-    bool contains_slabs() const override { return true; }
-    uintptr_t any_address() override { return store_.any_address(); }
     umf_result_t finish() override;
 
 private:

@@ -36,7 +36,7 @@ public:
     }
 
     explicit JemallocPool(Provider& provider)
-        : FullHeap(PoolKind::Jemalloc, provider,
+        : FullHeap(provider,
                    {.request_alignment = heap::alignment_of(provider.min_page_size_or_zero())}) {}
 
 private:
@@ -44,24 +44,28 @@ private:
         if (alignment == 0) {
             return fail(kOutOfMemory, "an aligned allocation needs an alignment above 0");
         }
-        return allocate(size, alignment);
+        return Pool::allocate_aligned(size, alignment);
     }
 
     // Room is made at once: the next resort, a small block with no slab, costs five pages here.
     Result<uintptr_t> acquire_slab(size_t size) override {
-        return with_retry([&] { return FullHeap::acquire_slab(size); });
+        auto slab = FullHeap::acquire_slab(size);
+        return !slab && reclaim({Reclaim::ToProvider, true}) ? FullHeap::acquire_slab(size) : slab;
     }
 
     // The store may have had the room all along, in extents that other arenas kept.
-    bool make_room() override {
-        arena_.stop_caching();
-        FullHeap::make_room();
-        return true;
+    bool give_back_unused(Reclaim step) override {
+        if (step.level != Reclaim::WithinPool) {
+            arena_.stop_caching();
+        }
+        return FullHeap::give_back_unused(step) || step.level != Reclaim::WithinPool;
     }
 };
 
 } // namespace
 
-constinit const umf_memory_pool_ops_t kJemallocPoolOps = BuiltinPool::ops<JemallocPool>();
+const umf_memory_pool_ops_t* jemalloc_pool_ops() {
+    return PoolTable::of<JemallocPool>();
+}
 
 } // namespace umf

@@ -13,6 +13,6 @@ struct JemallocParams : Params<JemallocParams> {
 };
 
 // Defined only in a build with UMF_WITH_JEMALLOC.
-extern const umf_memory_pool_ops_t kJemallocPoolOps;
+const umf_memory_pool_ops_t* jemalloc_pool_ops();
 
 } // namespace umf

@@ -127,15 +127,7 @@ Result<void*> CudaProvider::alloc(size_t size, size_t alignment) {
     if (virtual_) {
         return virtual_->allocate(size, alignment);
     }
-    auto entry = make<Sizes::Entry>();
-    UMF_TRY(entry);
-    (*entry)->facts = size;
-    auto pointer = alloc_in_driver(size, alignment);
-    if (pointer && *pointer != nullptr) {
-        const Lock lock(mutex_);
-        sizes_.insert(*pointer, std::move(*entry));
-    }
-    return pointer;
+    return alloc_in_driver(size, alignment);
 }
 
 Result<void*> CudaProvider::alloc_in_driver(size_t size, size_t alignment) {
@@ -172,28 +164,14 @@ umf_result_t CudaProvider::free_in_driver(void* pointer) {
 }
 
 // An address that we don't know may be adopted memory, which the statistics never counted.
-Result<size_t> CudaProvider::free(void* pointer, size_t size) {
+umf_result_t CudaProvider::free(void* pointer, size_t size) {
     ProviderScope scope;
     UMF_TRY(scope.enter(place().context));
     if (is_virtual(pointer)) {
         UMF_TRY(synchronize(place().context));
         return virtual_->free(pointer, size);
     }
-    const Lock lock(mutex_);
-    // Taken first, because the driver may hand the address out again at once.
-    Owned<Sizes::Entry> entry = sizes_.take(pointer);
-    umf_result_t result = kOk;
-    {
-        const Unlock unlocked(mutex_);
-        result = free_in_driver(pointer);
-    }
-    if (result == kOk) {
-        return entry ? entry->facts : 0;
-    }
-    if (entry) {
-        sizes_.insert(pointer, std::move(entry));
-    }
-    return result;
+    return free_in_driver(pointer);
 }
 
 umf_result_t CudaProvider::split(void* pointer, size_t total, size_t first) {

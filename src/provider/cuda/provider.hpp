@@ -35,7 +35,7 @@ public:
     umf_result_t finalize() override UMF_UNCHECKED_LOCKS;
 
     Result<void*> alloc(size_t size, size_t alignment) override;
-    Result<size_t> free(void* pointer, size_t size) override;
+    umf_result_t free(void* pointer, size_t size) override;
     umf_result_t split(void* pointer, size_t total, size_t first) override;
     umf_result_t merge(void* lower, void* upper, size_t total) override;
     umf_result_t check_adoptable(Range range, bool transferred) override;
@@ -66,8 +66,6 @@ private:
         Owned<ImportedSpan> span;
     };
 
-    using Sizes = AddressTable<size_t>;
-
     Result<size_t> granularity(CUmemAllocationGranularity_flags which) const;
     Result<void*> alloc_in_driver(size_t size, size_t alignment);
     umf_result_t free_in_driver(void* pointer);
@@ -84,8 +82,6 @@ private:
 
     // Never held across a call of the driver.
     Mutex mutex_;
-    // Of what we allocated in plain mode, which tells it from adopted memory.
-    Sizes sizes_ UMF_GUARDED_BY(mutex_);
     AddressTable<Import> imports_ UMF_GUARDED_BY(mutex_);
 
     Owned<VirtualMemory> virtual_;

@@ -252,13 +252,12 @@ Result<heap::Piece*> VirtualMemory::allocation_at(const void* pointer, size_t si
     return piece;
 }
 
-Result<size_t> VirtualMemory::free(void* pointer, size_t size) {
+umf_result_t VirtualMemory::free(void* pointer, size_t size) {
     const Lock lock(mutex);
     auto piece = allocation_at(pointer, size);
     UMF_TRY(piece);
-    const size_t freed = size != 0 ? size : (*piece)->range.size;
     give_back(**piece);
-    return freed;
+    return kOk;
 }
 
 umf_result_t VirtualMemory::split(void* pointer, size_t total, size_t first) {

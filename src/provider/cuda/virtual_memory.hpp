@@ -83,7 +83,7 @@ public:
 
     // These take the starts of allocations. Sizes may be as they were asked for, and that of a free
     // may be 0.
-    Result<size_t> free(void* pointer, size_t size);
+    umf_result_t free(void* pointer, size_t size);
     umf_result_t split(void* pointer, size_t total, size_t first);
     umf_result_t merge(void* lower, void* upper, size_t total);
 

@@ -68,7 +68,12 @@ Result<Range> AddressSpace::take_offsets(size_t size, size_t alignment) {
         os::set_last_error(size == 0 ? os::kInvalidParameterError : os::kNoMemoryError);
         return fail_os(kProviderSpecific, "cannot map %zu bytes", size);
     }
-    return (*piece)->range;
+    // Any part can be given back, so one record does for a whole run.
+    const Range taken = (*piece)->range;
+    if (heap::Piece* previous = (*piece)->in_order.previous; previous && !previous->free) {
+        offsets_.unite(*previous, **piece);
+    }
+    return taken;
 }
 
 void AddressSpace::give_back_offsets(Range offsets) {

@@ -44,7 +44,6 @@ public:
         self.whole_ = {address_of(self.mapping_.address()), params.size};
         UMF_TRY(self.claims_.start(*device, params.size, kDaxPage));
         UMF_TRY(self.add_memory(self.whole_));
-        self.enlist();
         return provider;
     }
 
@@ -52,10 +51,7 @@ public:
         : PathProvider(errors, ipc::BlobKind::DevDax, kDaxPage,
                        {.protection = protection, .synchronous = true}) {}
 
-    umf_result_t finalize() override {
-        delist();
-        return os::unmap(mapping_.release(), whole_.size);
-    }
+    umf_result_t finalize() override { return os::unmap(mapping_.release(), whole_.size); }
 
 private:
     using Choice = DeviceClaims::OwnMappedPages;
@@ -98,7 +94,7 @@ private:
     }
 
     void release_pages(Range block, Range free) UMF_REQUIRES(mutex_) {
-        if (const Range pages = freed_pages(block, free); pages.size != 0 && !inherited()) {
+        if (const Range pages = freed_pages(block, free); pages.size != 0) {
             report_cleanup(claims_.release({offset_of(pages.base), pages.size}));
         }
     }

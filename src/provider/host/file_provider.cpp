@@ -1,6 +1,5 @@
 #include "provider/host/file_provider.hpp"
 
-#include "core/keep_contents.hpp"
 #include "provider/host/file_space.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/shared_object.hpp"
@@ -52,9 +51,6 @@ public:
                                                      .least_length = self.least_length(),
                                                      .children_inherit = !shared})
                     .store(&self.space_));
-        if (shared) {
-            self.enlist();
-        }
         return provider;
     }
 
@@ -62,7 +58,6 @@ public:
         : PathProvider(errors, ipc::BlobKind::File, page, access) {}
 
     umf_result_t finalize() override UMF_UNCHECKED_LOCKS {
-        delist();
         umf_result_t result = kOk;
         for (const Extent& extent : extents_) {
             keep_first_failure(result, os::unmap(extent.range.pointer(), extent.range.size));
@@ -102,7 +97,7 @@ private:
         }
         (*piece)->tag = 0;
         if (reserved != kOk) {
-            release(**piece);
+            give_back(**piece);
             return kUnknown;
         }
         return piece;
@@ -202,14 +197,6 @@ private:
     }
 
     void give_back(heap::Piece& piece) override UMF_REQUIRES(mutex_) {
-        if (access_.shared && KeepContents::requested()) {
-            piece.tag = kKept;
-        } else {
-            release(piece);
-        }
-    }
-
-    void release(heap::Piece& piece) UMF_REQUIRES(mutex_) {
         const Range block = piece.range;
         const Extent& extent = *extents_.containing(block.base);
         if (extent.mapped.inherited()) {

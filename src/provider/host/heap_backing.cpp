@@ -170,7 +170,6 @@ void HeapBacking::drop_copy() {
 }
 
 umf_result_t HeapBacking::move_to_copy() {
-    claim_after_fork();
     switch_to(std::move(copy_));
     const os::Handle& copy = object_.get();
     for (Span& span : spans_) {

@@ -57,12 +57,14 @@ public:
                                : pages_.map(size, alignment, shared_.get());
     }
 
-    Result<size_t> free(void* pointer, size_t size) override {
+    umf_result_t free(void* pointer, size_t size) override {
         const os::NoCancellation no_cancellation;
-        UMF_TRY(is_shared(pointer)
-                    ? native(shared_->unmap(pointer, size), HostError::Free)
-                    : native_unless_ok(pages_.unmap(pointer, size), HostError::Free));
-        return size;
+        return is_shared(pointer) ? native(shared_->unmap(pointer, size), HostError::Free)
+                                  : native_unless_ok(pages_.unmap(pointer, size), HostError::Free);
+    }
+
+    umf_result_t keep(Range range) override {
+        return native(shared_->unmap(range.pointer(), range.size, true), HostError::Free);
     }
 
     umf_result_t check_adoptable(Range range, bool transferred) override {
@@ -83,7 +85,8 @@ public:
     MemoryTraits traits() const override {
         return {.host_accessible = os::allows_read_and_write(pages_.protection()),
                 .shared = shared_ && !copied_on_fork_,
-                .zeroed = true};
+                .zeroed = true,
+                .export_granule = shared_ ? pages_.page() : 0};
     }
 
     umf_result_t control(const ctl::Query& query) override {

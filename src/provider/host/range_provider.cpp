@@ -25,7 +25,6 @@ Result<void*> RangeProvider::alloc(size_t size, size_t alignment) {
     if (!is_zero_or_power_of_two(alignment)) {
         return fail(kInvalidAlignment, "alignment %zu is not a power of two", alignment);
     }
-    UMF_TRY(check_own());
     const Lock lock(mutex_);
     auto piece = take(size, std::max(alignment, page_));
     UMF_TRY(piece);
@@ -43,14 +42,21 @@ Result<heap::Piece*> RangeProvider::find_block(const void* pointer, size_t size)
     return piece;
 }
 
-Result<size_t> RangeProvider::free(void* pointer, size_t size) {
+umf_result_t RangeProvider::free(void* pointer, size_t size) {
     const os::NoCancellation no_cancellation;
     const Lock lock(mutex_);
     auto piece = find_block(pointer, size);
     UMF_TRY(piece);
-    size = (*piece)->range.size;
     give_back(**piece);
-    return size;
+    return kOk;
+}
+
+umf_result_t RangeProvider::keep(Range range) {
+    const Lock lock(mutex_);
+    auto piece = find_block(range.pointer(), range.size);
+    UMF_TRY(piece);
+    (*piece)->tag = kKept;
+    return kOk;
 }
 
 umf_result_t RangeProvider::check_adoptable(Range range, bool transferred) {
@@ -91,7 +97,6 @@ umf_result_t RangeProvider::zero(Range range) {
 
 umf_result_t RangeProvider::purge_force(void* pointer, size_t size) {
     const os::NoCancellation no_cancellation;
-    UMF_TRY(check_own());
     const Range range{address_of(pointer), size};
     if (range.base % os::page_size() != 0 || !covers(range)) {
         os::set_last_error(os::kInvalidParameterError);
@@ -140,15 +145,11 @@ Result<os::Mapping> PathProvider::map(const os::Handle& object, Range offsets,
                                     .synchronous = access_.synchronous});
 }
 
-bool PathProvider::owns(uintptr_t address) {
-    const Lock lock(mutex_);
-    return ranges_.containing(address) != nullptr;
-}
-
 MemoryTraits PathProvider::traits() const {
     return {.host_accessible = os::allows_read_and_write(access_.protection),
             .shared = access_.shared,
-            .persistent = access_.shared};
+            .persistent = access_.shared && blob_kind_ == ipc::BlobKind::File,
+            .export_granule = access_.shared ? page_ : 0};
 }
 
 umf_result_t PathProvider::check_shared() const {
@@ -162,7 +163,6 @@ Result<size_t> PathProvider::ipc_blob_size() {
 
 umf_result_t PathProvider::get_ipc_blob(const void* pointer, size_t size, void* blob) {
     UMF_TRY(check_shared());
-    UMF_TRY(check_own());
     const Lock lock(mutex_);
     const Range part{address_of(pointer), size};
     const heap::Piece* piece = ranges_.containing(part.base);

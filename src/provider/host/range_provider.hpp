@@ -3,7 +3,6 @@
 #pragma once
 
 #include "core/builtin_provider.hpp"
-#include "core/shared_memory_owner.hpp"
 #include "heap/range_allocator.hpp"
 #include "ipc/host_blob.hpp"
 #include "provider/host/host_errors.hpp"
@@ -15,7 +14,8 @@ namespace umf {
 class RangeProvider : public BuiltinProvider {
 public:
     Result<void*> alloc(size_t size, size_t alignment) final;
-    Result<size_t> free(void* pointer, size_t size) final;
+    umf_result_t free(void* pointer, size_t size) final;
+    umf_result_t keep(Range range) final;
     umf_result_t check_adoptable(Range range, bool transferred) final;
     umf_result_t last_native_error(const char** message, int32_t* code) final;
     Result<size_t> min_page_size(const void* /*pointer*/) final { return page_; }
@@ -30,9 +30,6 @@ protected:
     static constexpr uint8_t kKept = 1;
 
     RangeProvider(HostErrors& errors, size_t page) : errors_(errors), page_(page) {}
-
-    // Refuses where this process may not change the memory.
-    virtual umf_result_t check_own() const { return kOk; }
 
     umf_result_t add_memory(Range range);
 
@@ -64,9 +61,8 @@ private:
     bool covers(Range range);
 };
 
-// One whose memory is a mapping of something with a path, by which consumers open it. The derived
-// class calls enlist() once it is whole, and delist() in finalize(), if its memory is shared.
-class PathProvider : public RangeProvider, protected SharedMemoryOwner {
+// One whose memory is a mapping of something with a path, by which consumers open it.
+class PathProvider : public RangeProvider {
 public:
     // One character longer than a path may be, so that creation sees that it was too long.
     using GivenPath = Text<os::kLongestPath + 1>;
@@ -93,7 +89,6 @@ protected:
 
     umf_result_t locate(const GivenPath& path, const os::Handle& object);
     Result<os::Mapping> map(const os::Handle& object, Range offsets, size_t alignment) const;
-    umf_result_t check_own() const final { return access_.shared ? check_not_inherited() : kOk; }
 
     // Where in the object an address of ours lies.
     virtual uint64_t offset_of(uintptr_t address) const UMF_REQUIRES(mutex_) = 0;
@@ -102,7 +97,6 @@ protected:
     os::FilePath path_;
 
 private:
-    bool owns(uintptr_t address) final;
     umf_result_t check_shared() const;
 
     const ipc::BlobKind blob_kind_;

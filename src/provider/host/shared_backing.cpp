@@ -70,7 +70,6 @@ umf_result_t SharedBacking::start(const os::ObjectName& name) {
         object_.reset(std::move(*object));
         UMF_TRY(name.empty() ? kOk : publish_name(name));
     }
-    enlist();
     return kOk;
 }
 
@@ -140,7 +139,6 @@ Result<const os::Handle*> SharedBacking::object() {
 }
 
 SharedBacking::~SharedBacking() {
-    delist();
     spans_.delete_all();
 }
 
@@ -188,7 +186,6 @@ umf_result_t SharedBacking::take_storage(const os::Handle& object, void* address
 
 Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNode node,
                                  FunctionRef<umf_result_t(Range)> prepare) {
-    UMF_TRY(check_not_inherited());
     auto span = make<Span>();
     UMF_TRY(span);
     const os::Handle* handle = nullptr;
@@ -272,7 +269,7 @@ umf_result_t SharedBacking::divide_at(uintptr_t address) {
     return kOk;
 }
 
-umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
+umf_result_t SharedBacking::unmap(void* pointer, size_t size, bool keep_contents) {
     auto pages = whole_pages(pointer, size, page_);
     UMF_TRY(pages);
     // The spans go first, since another thread may map their addresses as soon as they are free.
@@ -283,7 +280,7 @@ umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
         const Lock lock(mutex_);
         UMF_TRY(divide_at(pages->base));
         UMF_TRY(divide_at(pages->end()));
-        report_cleanup(inherited() ? kOk : object().store(&handle));
+        report_cleanup(keep_contents ? kOk : object().store(&handle));
         generation = generation_;
         while (Span* span = pages->size != 0 ? spans_.overlapping(*pages) : nullptr) {
             spans_.remove(*span);
@@ -291,7 +288,7 @@ umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
         }
     }
     for (const Span& span : leaving) {
-        if (!inherited() && (handle == nullptr || span.generation != generation)) {
+        if (!keep_contents && (handle == nullptr || span.generation != generation)) {
             report_cleanup(os::discard_pages(span.range));
         }
     }
@@ -323,7 +320,6 @@ umf_result_t SharedBacking::unmap(void* pointer, size_t size) {
 }
 
 umf_result_t SharedBacking::zero(void* pointer, size_t size) {
-    UMF_TRY(check_not_inherited());
     auto pages = whole_pages(pointer, size, page_);
     UMF_TRY(pages);
     for (uintptr_t address = pages->base; address != pages->end();) {
@@ -408,7 +404,6 @@ umf_result_t SharedBacking::publish_route() {
 }
 
 umf_result_t SharedBacking::write_blob(const void* pointer, size_t size, void* blob) {
-    UMF_TRY(check_not_inherited());
     UMF_TRY(publish_route());
     const Lock lock(mutex_);
     const uintptr_t start = address_of(pointer);

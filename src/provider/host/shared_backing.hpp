@@ -2,7 +2,6 @@
 // that no allocation has read as zeros.
 #pragma once
 
-#include "core/shared_memory_owner.hpp"
 #include "ipc/host_blob.hpp"
 #include "provider/host/address_space.hpp"
 #include "utils/os/shared_object.hpp"
@@ -11,7 +10,7 @@ namespace umf {
 
 // Sizes are rounded up to pages. A failure of the system is MEMORY_PROVIDER_SPECIFIC, with the
 // cause in os::last_error().
-class SharedBacking : public metadata::Object, protected SharedMemoryOwner {
+class SharedBacking : public metadata::Object, Pinned {
 public:
     // Anonymous if the name is empty; only then may it be of explicit huge pages of a given size.
     static Result<Owned<SharedBacking>> create(const os::ObjectName& name,
@@ -25,11 +24,11 @@ public:
     Result<void*> map(size_t size, size_t alignment, os::PreferredNode node,
                       FunctionRef<umf_result_t(Range)> prepare);
 
-    bool owns(uintptr_t address) override;
+    bool owns(uintptr_t address);
     bool is_secret() const { return kind_ == Kind::Secret; }
 
-    // Any whole pages, like munmap.
-    umf_result_t unmap(void* pointer, size_t size);
+    // Any whole pages, like munmap. What it keeps stays in the object, for other processes.
+    umf_result_t unmap(void* pointer, size_t size, bool keep_contents = false);
     umf_result_t zero(void* pointer, size_t size);
 
     umf_result_t split(void* pointer, size_t first);
@@ -37,8 +36,6 @@ public:
     bool starts_allocation(const void* pointer);
     umf_result_t write_blob(const void* pointer, size_t size, void* blob);
     umf_result_t check_own_blob(const void* blob);
-
-    using SharedMemoryOwner::check_not_inherited;
 
 protected:
     enum class Kind { Plain, Secret, Huge };

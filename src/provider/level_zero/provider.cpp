@@ -186,17 +186,11 @@ umf_result_t LevelZeroProvider::became_region(void* pointer) {
 }
 
 // An unknown address may be an adopted allocation, so the driver is the judge of it.
-Result<size_t> LevelZeroProvider::free(void* pointer, size_t size) {
-    if (made_.inherited()) {
-        return size;
-    }
+umf_result_t LevelZeroProvider::free(void* pointer, size_t /*size*/) {
     report_cleanup(sharing_.put_all_of(pointer));
     Owned<Allocations::Allocation> allocation = allocations_.withdraw(pointer);
     const umf_result_t result = check(free_in_driver(pointer), "free memory");
-    if (result == kOk) {
-        return allocation ? allocation->facts.size : 0;
-    }
-    if (allocation) {
+    if (result != kOk && allocation) {
         allocations_.restore(pointer, std::move(allocation));
     }
     return result;

@@ -22,7 +22,7 @@ public:
     Result<void*> alloc(size_t size, size_t alignment) override;
     umf_result_t check_adoptable(Range range, bool transferred) override;
     umf_result_t became_region(void* pointer) override;
-    Result<size_t> free(void* pointer, size_t size) override;
+    umf_result_t free(void* pointer, size_t size) override;
     umf_result_t last_native_error(const char** message, int32_t* code) override;
     Result<size_t> min_page_size(const void* pointer) override;
     size_t cache_line_size() override { return cache_line_; }
