@@ -1,4 +1,5 @@
 #include "api/lifecycle.hpp"
+#include "core/builtin_provider.hpp"
 #include "core/provider.hpp"
 #include "core/reclaim.hpp"
 #include "ipc/offer.hpp"
@@ -124,10 +125,17 @@ umf_result_t umfMemoryProviderGetIPCHandleSize(umf_memory_provider_handle_t prov
 umf_result_t umfMemoryProviderGetIPCHandle(umf_memory_provider_handle_t provider, const void* ptr,
                                            size_t size, void* blob) {
     UMF_TRY(check_range(provider, ptr, size));
-    UMF_TRY(blob ? Provider::from(provider)->get_ipc_blob(ptr, size, blob) : fail_null());
+    if (blob == nullptr) {
+        return fail_null();
+    }
+    Provider& self = *Provider::from(provider);
+    if (self.traits().export_granule != 0 && !self.builtin()->starts_allocation(ptr)) {
+        return fail(kInvalidArgument, "%p starts no allocation of this provider", ptr);
+    }
+    UMF_TRY(self.get_ipc_blob(ptr, size, blob));
     const umf_result_t served = ipc::serve_bare_blob();
     if (served != kOk) {
-        report_cleanup(Provider::from(provider)->put_ipc_blob(blob));
+        report_cleanup(self.put_ipc_blob(blob));
     }
     return served;
 }

@@ -59,6 +59,8 @@ public:
     virtual umf_result_t split(void* pointer, size_t total, size_t first);
     virtual Result<size_t> ipc_blob_size();
     virtual umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob);
+    // Only pools may export a part of an allocation. False if this is known to be such a part.
+    virtual bool starts_allocation(const void* /*pointer*/) { return true; }
     virtual umf_result_t put_ipc_blob(void* blob);
     virtual Result<void*> open_ipc_blob(void* blob);
     virtual umf_result_t close_ipc_mapping(void* pointer, size_t size);

@@ -203,8 +203,7 @@ TEST_P(OsSharedMemory, PiecesOfASplitCanBeExported) {
     EXPECT_OK(umfMemoryProviderFree(provider_.get(), upper, 2 * page_));
 }
 
-// Disabled until the public call asks starts_allocation(): pools need blobs for parts.
-TEST_P(OsSharedMemory, DISABLED_ABareBlobIsOnlyForTheStartOfAnAllocation) {
+TEST_P(OsSharedMemory, ABareBlobIsOnlyForTheStartOfAnAllocation) {
     void* ptr = allocate(provider_, 2 * page_);
     std::vector<char> blob = blob_for(provider_, ptr, page_);
     EXPECT_EQ(

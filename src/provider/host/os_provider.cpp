@@ -125,7 +125,7 @@ public:
         return ipc::host_blob_size(ipc::BlobKind::Os);
     }
 
-    bool starts_allocation(const void* pointer) {
+    bool starts_allocation(const void* pointer) override {
         return !is_shared(pointer) || shared_->starts_allocation(pointer);
     }
 

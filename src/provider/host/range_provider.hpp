@@ -22,7 +22,7 @@ public:
     umf_result_t purge_force(void* pointer, size_t size) final;
     umf_result_t split(void* pointer, size_t total, size_t first) final;
     umf_result_t merge(void* lower, void* upper, size_t total) final;
-    bool starts_allocation(const void* pointer);
+    bool starts_allocation(const void* pointer) final;
 
 protected:
     // The tag of a piece that is no block, and yet not to be handed out: its bytes must stay as
