@@ -13,8 +13,8 @@ namespace {
 constexpr uint8_t kDeepestPolling = 3;
 
 // Never 0.
-uint64_t present_moment() {
-    const auto count = count_ended_holds.load();
+uint64_t present_moment(bool with_holds) {
+    const auto count = with_holds ? count_ended_holds.load() : nullptr;
     return 1 + os::monotonic_milliseconds() + (count != nullptr ? count() : 0);
 }
 
@@ -33,6 +33,9 @@ void DeferredQueue::add(Owned<Deferred> deferred) {
     size_.store(size() + 1, std::memory_order_relaxed);
     blocks_.store(blocks() + (deferred->is_block ? 1 : 0), std::memory_order_relaxed);
     bytes_.store(bytes() + deferred->size, std::memory_order_relaxed);
+    if (deferred->holders) {
+        has_had_holders_.store(true, std::memory_order_relaxed);
+    }
     group.entries.push_front(*deferred.release());
     ++group.count;
     group.resting_at = 0;
@@ -120,7 +123,7 @@ bool DeferredQueue::poll_group(Group& group, size_t most, uint64_t moment) {
 }
 
 bool DeferredQueue::poll(bool all) {
-    const uint64_t moment = present_moment();
+    const uint64_t moment = present_moment(has_had_holders_.load(std::memory_order_relaxed));
     const uint8_t depth = call_context().polling_depth;
     if (depth == kDeepestPolling ||
         (!all && resting_at_.load(std::memory_order_relaxed) == moment)) {

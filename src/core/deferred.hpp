@@ -107,6 +107,7 @@ private:
     std::atomic<size_t> bytes_{0};
     // The moment at which every group was resting.
     std::atomic<uint64_t> resting_at_{0};
+    std::atomic<bool> has_had_holders_{false};
     Mutex mutex_;
     Condition poll_ended_;
     umf_result_t failure_ UMF_GUARDED_BY(mutex_) = kOk;

@@ -272,13 +272,6 @@ Imported imported_by(const Pool& pool) {
     return imports != nullptr ? imports->open : Imported{};
 }
 
-void for_each_open_block(FunctionRef<void(const Pool*, Range)> visit) {
-    const Lock lock(imports_mutex);
-    for (const OpenBlock& block : open_blocks->all()) {
-        visit(block.mapping->opener.pool, block.range);
-    }
-}
-
 umf_result_t close_mappings_of(Pool& pool) {
     const Lock lock(imports_mutex);
     if (const PoolImports* imports = cache->imports_of(&pool)) {

@@ -27,9 +27,6 @@ struct Imported {
 };
 Imported imported_by(const Pool& pool);
 
-// The pool is NULL for a block opened with none. The visitor runs under the importer's lock.
-void for_each_open_block(FunctionRef<void(const Pool*, Range)> visit);
-
 // Closes the pool's mappings, open or not.
 umf_result_t close_mappings_of(Pool& pool);
 

@@ -12,6 +12,16 @@ constexpr size_t kWideCell = 64 * kMiB;
 constinit Immortal<Owned<ExportTable>> the_table;
 constinit ForkHandler fork_handler{.in_child = [] { the_table->reset(); }};
 
+// A slow path must not wait for an export, and makes do with the previous answer.
+uint64_t count_releases() {
+    static constinit std::atomic<uint64_t> seen{0};
+    if (!exports_mutex.is_held()) {
+        const Lock lock(exports_mutex);
+        seen.store(*the_table ? export_table().release_count() : 0, std::memory_order_relaxed);
+    }
+    return seen.load(std::memory_order_relaxed);
+}
+
 bool is_held(const ExportedBlock& block) UMF_REQUIRES(exports_mutex) {
     return export_table().held(block.header.block_slot);
 }
@@ -50,6 +60,7 @@ umf_result_t provide_table() {
     if (!*the_table) {
         *the_table = std::move(made);
         export_table().show_life_sign();
+        count_ended_holds = count_releases;
     }
     return kOk;
 }

@@ -39,10 +39,9 @@ Stats gather_statistics(Pool& pool) {
         stats.exported_blocks = exported.blocks;
         stats.exported_bytes = exported.bytes;
     }
-    ipc::for_each_open_block([&](const Pool* opener, Range block) {
-        stats.imported_blocks += opener == &pool ? 1 : 0;
-        stats.imported_bytes += opener == &pool ? block.size : 0;
-    });
+    const ipc::Imported imported = ipc::imported_by(pool);
+    stats.imported_blocks = imported.blocks;
+    stats.imported_bytes = imported.bytes;
     return stats;
 }
 

@@ -97,10 +97,6 @@ private:
     uint32_t epoch_ = present_epoch();
 };
 
-inline uint32_t fork_epoch() {
-    return fork_gate::epoch.load(std::memory_order_relaxed);
-}
-
 // The callbacks are optional, and run while the forking thread is the only one behind the gate.
 // `in_child` callbacks run in the order of their registration.
 struct ForkHandler {

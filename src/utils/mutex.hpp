@@ -36,6 +36,9 @@ public:
         leave_fork_gate();
     }
 
+    // Only a hint.
+    bool is_held() const { return state_.load(std::memory_order_relaxed) != kFree; }
+
 private:
     enum : uint32_t { kFree, kHeld, kAwaited };
 
