@@ -38,6 +38,21 @@ void umfxPoolFreeOr(umf_memory_pool_handle_t pool, void* ptr, void (*otherwise)(
     }
 }
 
+umf_result_t umfxPoolGetFastPath(umf_memory_pool_handle_t pool, unsigned version, void* path) {
+    if (pool == nullptr || path == nullptr) {
+        return fail_null();
+    }
+    heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
+    if (heap == nullptr || version != heap::FastPath::kVersion) {
+        return fail(kNotSupported, "the pool has no fast path of version %u", version);
+    }
+    const auto mirror_cache = [](const void* given, heap::CacheFront** mirror) {
+        static_cast<heap::SlabHeap*>(const_cast<void*>(given))->mirror_cache(mirror);
+    };
+    *static_cast<heap::BorrowedFastPath*>(path) = {heap->path(), mirror_cache};
+    return kOk;
+}
+
 bool umfxThreadHoldsLock(void) {
     return inside_fork_gate();
 }

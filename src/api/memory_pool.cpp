@@ -75,11 +75,29 @@ void* umfPoolAlignedMalloc(umf_memory_pool_handle_t pool, size_t size, size_t al
 }
 
 void* umfPoolCalloc(umf_memory_pool_handle_t pool, size_t count, size_t size) {
-    return pool ? Pool::from(pool)->calloc(count, size) : refuse_allocation();
+    if (pool == nullptr) [[unlikely]] {
+        return refuse_allocation();
+    }
+    heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
+    void* block = nullptr;
+    if (heap != nullptr && heap->path().try_allocate_zeroed(heap->front(), count, size, block))
+        [[likely]] {
+        return block;
+    }
+    return Pool::from(pool)->calloc(count, size);
 }
 
 void* umfPoolRealloc(umf_memory_pool_handle_t pool, void* ptr, size_t size) {
-    return pool ? Pool::from(pool)->realloc(ptr, size) : refuse_allocation();
+    if (pool == nullptr) [[unlikely]] {
+        return refuse_allocation();
+    }
+    heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
+    const auto free_slowly = [&](void* old) { report_cleanup(Pool::from(pool)->free(old)); };
+    if (heap != nullptr && heap->path().try_reallocate(heap->front(), ptr, size, free_slowly))
+        [[likely]] {
+        return ptr;
+    }
+    return Pool::from(pool)->realloc(ptr, size);
 }
 
 umf_result_t umfPoolMallocUsableSize(umf_memory_pool_handle_t pool, const void* ptr, size_t* size) {
@@ -88,7 +106,7 @@ umf_result_t umfPoolMallocUsableSize(umf_memory_pool_handle_t pool, const void* 
     }
     if (heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
         heap != nullptr && size != nullptr) {
-        if (const size_t usable = heap->try_usable_size(ptr)) [[likely]] {
+        if (const size_t usable = heap->path().try_usable_size(ptr)) [[likely]] {
             *size = usable;
             return kOk;
         }

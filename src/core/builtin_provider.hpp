@@ -73,6 +73,9 @@ public:
     // The same throughout the provider's life.
     virtual MemoryTraits traits() const { return {}; }
 
+    // Only advice.
+    virtual void advise_huge_pages(Range /*pages*/, bool /*wanted*/) {}
+
     // For memory that the host can't access. The work is complete when they return.
     virtual umf_result_t fill_with_zeros(Range range);
     virtual umf_result_t copy(void* to, const void* from, size_t size);

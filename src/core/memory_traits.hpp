@@ -17,6 +17,8 @@ struct MemoryTraits {
     std::optional<bool> shared;
     // A new allocation reads as zeros, so calloc may leave it untouched.
     bool zeroed = false;
+    // A forced purge gives the pages back to the system, and is quick.
+    bool purgeable = false;
     // Its bytes outlive the provider, so blocks that are live at a pool's end are left in place.
     bool persistent = false;
     // Its allocations extend one range and its frees are slow, so a heap should keep its gaps.

@@ -7,6 +7,8 @@ namespace umf {
 
 umf_result_t Pool::end() {
     const Owned<Pool> self(this);
+    // Blocks that peers hold are released too, and only their regions then wait.
+    regions_.stop_purging();
     deferred_.finish();
     const KeepContents live_blocks(!knows_blocks() || usage().live_blocks != 0);
     umf_result_t result = finalize();

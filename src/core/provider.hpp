@@ -74,6 +74,7 @@ public:
     // Tries a split at an address that is no allocation.
     bool can_split(size_t page);
 
+    bool has_purge() const { return real_->ops_.ext_purge_force != nullptr; }
     bool has_split_and_merge() const { return real_->ops_.ext_allocation_split != nullptr; }
 
     // The provider behind any stand-ins; else this one.

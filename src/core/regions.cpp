@@ -46,6 +46,7 @@ Result<Regions::Region*> Regions::take_record() {
     }
     region->borrowed = false;
     region->writable.reset();
+    region->huge_runs = 0;
     region->entry.owner = this;
     region->entry.properties.pool.store(&pool_, std::memory_order_relaxed);
     return region;

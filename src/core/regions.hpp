@@ -43,6 +43,15 @@ public:
     // An observer has registered each region as it is, so none may be reshaped or purged.
     bool observed() const { return observer_mask_.load(std::memory_order_relaxed) != 0; }
 
+    // Gives whole pages of one region back to the system, where that does anything. They then read
+    // as zeros if the provider's new memory does.
+    bool may_purge() const;
+    bool purge(Range pages);
+    void stop_purging() { purges_stopped_ = true; }
+
+    // Asks for huge pages. `follows` tells that the pages before them were asked for last.
+    void expect_dense_use(Range pages, bool follows);
+
     // Makes memory a region. Unless it is borrowed, the provider frees it with the region.
     umf_result_t adopt(Range range, bool borrowed);
 
@@ -90,6 +99,8 @@ private:
         // Other code owns the memory, and frees it.
         bool borrowed = false;
         std::optional<bool> writable;
+        // At most how many runs of it have been given huge pages.
+        uint16_t huge_runs = 0;
     };
     // Keyed by the page in which its blocks start.
     struct Follower : TreeNode, metadata::Object {
@@ -112,7 +123,8 @@ private:
     umf_memory_pool_t& pool_;
     Provider& provider_;
     bool tracked_ = false;
-    bool reshapes_ = false;
+    std::atomic<bool> reshapes_{false};
+    std::atomic<bool> purges_stopped_{false};
     std::atomic<size_t> bytes_{0};
     std::atomic<size_t> peak_bytes_{0};
     std::atomic<uint8_t> observer_mask_{0};

@@ -63,6 +63,7 @@ umf_result_t Regions::split_region(Region& lower, size_t first) {
         return result;
     }
     upper.range = upper_range;
+    upper.huge_runs = lower.huge_runs;
     lower.range.size = first;
     live_.insert_after(&lower, upper);
     if (tracked_) {
@@ -96,6 +97,7 @@ umf_result_t Regions::merge_regions(Region& lower, Region& upper) {
     live_.remove(upper);
     lower.range.size = total;
     lower.writable.reset();
+    lower.huge_runs = std::max(lower.huge_runs, upper.huge_runs);
     spare_.push_back(upper);
     return kOk;
 }

@@ -1,7 +1,5 @@
 #include "heap/arena.hpp"
 
-#include "utils/os/system.hpp"
-
 #include <algorithm>
 #include <bit>
 
@@ -17,6 +15,14 @@ constexpr size_t kLeastAlignment = 16;
 constexpr size_t kGrid = 32 * kKiB;
 constexpr size_t kLeastOnGrid = 2 * kMiB;
 
+// Slabs are soon written to all over, so beyond this many bytes of them, huge pages waste little.
+constexpr size_t kHugePage = 2 * kMiB;
+constexpr size_t kSlabBytesBeforeHugePages = 6 * kMiB;
+
+// The lock is crowded if this share of so many entries find it taken.
+constexpr uint16_t kEntriesPerVerdict = 256;
+constexpr uint16_t kCrowdedShare = 4;
+
 // A piece that is taken but not a block, such as a slab, has the status Free.
 BlockStatus status_of(const Piece& piece) {
     return piece.free ? BlockStatus::Free : static_cast<BlockStatus>(piece.tag);
@@ -28,32 +34,15 @@ void set_status(Piece& piece, BlockStatus status) {
 
 } // namespace
 
-// Make and destroy it with the lock held.
-class [[nodiscard]] Arena::Reshaping : Pinned {
-public:
-    explicit Reshaping(Arena& arena) UMF_UNCHECKED_LOCKS : arena_(arena) {
-        while (arena_.reshaping_) {
-            arena_.reshaping_ended_.wait(arena_.mutex_);
-        }
-        arena_.reshaping_.set();
-    }
-    ~Reshaping() {
-        arena_.reshaping_.clear();
-        arena_.reshaping_ended_.notify_all();
-    }
-
-private:
-    Arena& arena_;
-};
-
 Arena::Arena(Regions& regions, const ArenaSpec& spec)
-    : regions_(regions), spec_(spec), split_unit_(regions.provider().min_page_size_or_zero()),
-      provider_alignment_(std::max(alignment_of(split_unit_), kSlabAlignment)),
-      sheds_(!spec.keep_all && !regions.provider().traits().prefers_growth) {
+    : regions_(regions), spec_(spec), page_(regions.provider().min_page_size_or_zero()),
+      is_virtual_(regions.provider().traits().zeroed),
+      sheds_(!spec.keep_all && !regions.provider().traits().prefers_growth),
+      split_unit_(regions.provider().has_split_and_merge() ? page_ : 0),
+      provider_alignment_(std::max(alignment_of(page_), kSlabAlignment)),
+      grows_in_place_(is_virtual_) {
     if (regions.provider().has_split_and_merge()) {
         regions.expect_reshaping();
-    } else {
-        split_unit_ = 0;
     }
 }
 
@@ -76,29 +65,29 @@ bool Arena::join_at(uintptr_t address) {
     return result == kOk;
 }
 
-umf_result_t Arena::add_extent(Range range) {
-    UMF_TRY(ranges_.add_extent(range));
+umf_result_t Arena::add_extent(Range range, bool clean) {
+    const bool is_first = ranges_.total_bytes() == 0;
+    UMF_TRY(ranges_.add_extent(range, clean));
     os::forbid_access(range);
     const bool is_last = ranges_.pieces().last()->range == range;
     join_at(range.end());
-    grows_in_place_ = join_at(range.base) && is_last;
+    grows_in_place_ = (join_at(range.base) && is_last) || (is_first && is_virtual_);
     return kOk;
 }
 
-Result<Range> Arena::grow(size_t least, size_t extra) {
+umf_result_t Arena::grow(size_t least, size_t extra) {
     if (spec_.granularity > kLargestRequest) {
         return fail(kOutOfMemory, "a granularity of %zu is more than any memory",
                     spec_.granularity);
     }
     const size_t needed = round_up(least, spec_.granularity);
-    const size_t to_fill_a_hole =
-        left_odd_holes_ && split_unit_ != 0 ? round_up(least, split_unit_) : needed;
     size_t size = needed + round_down(extra, spec_.granularity);
     void* memory = nullptr;
     {
         const Unlock unlocked(mutex_);
         umf_result_t result = regions_.alloc(size, spec_.request_alignment, &memory);
-        for (const size_t smaller : {needed, to_fill_a_hole}) {
+        // The last pages of a buffer or a budget need not make a granule.
+        for (const size_t smaller : {needed, page_ != 0 ? round_up(least, page_) : needed}) {
             if (result != kOk && smaller < size) {
                 size = smaller;
                 result = regions_.alloc(size, spec_.request_alignment, &memory);
@@ -109,15 +98,14 @@ Result<Range> Arena::grow(size_t least, size_t extra) {
     if (memory == nullptr) {
         return fail(kOutOfMemory, "the provider gave NULL for %zu bytes", size);
     }
-    const Range range{address_of(memory), size};
-    provider_alignment_ = std::min(provider_alignment_, alignment_of(range.base));
-    if (const umf_result_t added = add_extent(range); added != kOk) {
+    provider_alignment_ = std::min(provider_alignment_, alignment_of(address_of(memory)));
+    if (const umf_result_t added = add_extent({address_of(memory), size}, true); added != kOk) {
         const Unlock unlocked(mutex_);
         report_cleanup(regions_.free(memory, size));
         return added;
     }
     policy_.note_growth(size);
-    return range;
+    return kOk;
 }
 
 // The free bytes, fewer than `wanted`, that new memory is expected to join. If it does not, the
@@ -128,26 +116,38 @@ size_t Arena::free_tail(size_t wanted) const {
                                                             : 0;
 }
 
-Result<Piece*> Arena::take(size_t size, size_t alignment, bool may_overshoot, Range& fresh) {
-    const size_t grid =
-        may_overshoot && size >= kLeastOnGrid && alignment <= kGrid ? kGrid : alignment;
-    const size_t size_on_grid = grid == alignment ? size : round_up(size, grid);
-    while (true) {
-        auto piece = ranges_.take(size_on_grid, grid);
-        if (piece && *piece == nullptr && grid > alignment) {
-            piece = ranges_.take(size, alignment);
+UMF_INLINE Result<Piece*> Arena::take(size_t size, size_t alignment, bool is_block) {
+    const bool on_grid = is_virtual_ && is_block && size >= kLeastOnGrid && alignment < kGrid;
+    for (umf_result_t grown = kOk;;) {
+        auto piece = on_grid ? ranges_.take_quickly(round_up(size, kGrid), kGrid) : nullptr;
+        if (piece && *piece == nullptr) {
+            piece = grown == kOk ? ranges_.take_quickly(size, alignment)
+                                 : ranges_.take(size, alignment);
         }
-        if (!piece || *piece != nullptr) {
+        if (!piece || *piece != nullptr) [[likely]] {
             policy_.note_taken(holding(), size);
             return piece;
         }
+        UMF_TRY(grown);
         // If the new memory is worse aligned than any before, the next round asks for more.
         const size_t least = size + alignment - std::min(alignment, provider_alignment_);
         const auto plan = policy_.plan_growth(holding(), least - free_tail(least));
         if (plan.shed != 0 && sheds_) {
             report_cleanup(release_free(plan.shed, spec_.granularity).code());
         }
-        UMF_TRY(grow(least - free_tail(least), may_overshoot ? plan.extra : 0).store(&fresh));
+        const bool may_overshoot = is_block && size > spec_.granularity / 32;
+        grown = grow(least - free_tail(least), may_overshoot ? plan.extra : 0);
+    }
+}
+
+// More arenas would hold more of a device's or a file's memory, where the system's costs nothing.
+UMF_INLINE void Arena::note_entry(bool waited) {
+    waits_ += waited ? 1 : 0;
+    if (++entries_ == kEntriesPerVerdict) [[unlikely]] {
+        if (is_virtual_ && waits_ >= entries_ / kCrowdedShare) {
+            crowded_ = true;
+        }
+        entries_ = waits_ = 0;
     }
 }
 
@@ -157,15 +157,15 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
                     alignment);
     }
     size = round_up(size, std::clamp(alignment, kBlockGranule, kSlabAlignment));
-    Allocation allocation;
+    const bool waits = mutex_.is_held();
     const Lock lock(mutex_);
-    auto piece = take(size, std::max(alignment, kLeastAlignment), size > spec_.granularity / 32,
-                      allocation.fresh);
+    note_entry(waits);
+    auto piece = take(size, std::max(alignment, kLeastAlignment), true);
     UMF_TRY(piece);
     set_status(**piece, BlockStatus::Live);
     ++block_count_;
     block_bytes_ += (*piece)->range.size;
-    allocation.range = (*piece)->range;
+    const Allocation allocation{(*piece)->range, std::exchange((*piece)->clean, {})};
     if (checked_) [[unlikely]] {
         os::allow_access(allocation.range);
     }
@@ -177,11 +177,24 @@ Result<uintptr_t> Arena::acquire_slab(size_t size) {
 }
 
 Result<uintptr_t> Arena::acquire_range(size_t size, size_t alignment) {
-    Range fresh;
+    const bool waits = mutex_.is_held();
     const Lock lock(mutex_);
-    auto piece = take(size, alignment, false, fresh);
+    note_entry(waits);
+    auto piece = take(size, alignment, false);
     UMF_TRY(piece);
-    return (*piece)->range.base;
+    const Range range = (*piece)->range;
+    const Range huge{round_down(range.last(), kHugePage), kHugePage};
+    const Range clean = std::exchange((*piece)->clean, {});
+    // The slab is the first to reach into a huge page that is clean.
+    if (const Piece* next = (*piece)->in_order.next;
+        is_virtual_ && clean.contains(huge.base) && !RangeAllocator::ends_extent(**piece) &&
+        next->free && next->clean.covers({range.end(), huge.end() - range.end()}) &&
+        holding().used() - block_bytes_ >= kSlabBytesBeforeHugePages) {
+        const bool follows = std::exchange(dense_end_, huge.end()) == huge.base;
+        const Unlock unlocked(mutex_);
+        regions_.expect_dense_use(huge, follows);
+    }
+    return range.base;
 }
 
 umf_result_t Arena::divide_range(uintptr_t base, size_t lower_size) {
@@ -195,23 +208,13 @@ std::optional<BlockStatus> Arena::status_at(uintptr_t address) {
     return piece != nullptr ? std::optional(status_of(*piece)) : std::nullopt;
 }
 
-void Arena::give_back(Piece& piece) {
-    ranges_.give_back(piece);
-    if (spec_.keep_all || !spec_.release_idle || !policy_.may_have_idle(holding())) {
-        return;
-    }
-    if (const size_t idle = policy_.idle_bytes(holding(), os::monotonic_milliseconds())) {
-        const os::KeepLastError kept;
-        // Leaving small pieces alone keeps the provider's allocations few.
-        auto released = release_free(idle, spec_.granularity / 2);
-        report_cleanup(released.code());
-        policy_.note_released(holding(), released.value_or(0));
-    }
-}
-
-void Arena::release_slab(Range memory) {
+bool Arena::release_slab(Range memory) {
     const Lock lock(mutex_);
-    give_back(*ranges_.taken_at(memory.base));
+    Piece* piece = ranges_.taken_at(memory.base);
+    if (piece != nullptr) {
+        give_back(*piece);
+    }
+    return piece != nullptr;
 }
 
 void Arena::end_block(Piece& piece) {
@@ -240,105 +243,33 @@ bool Arena::try_free(uintptr_t address) {
 }
 
 bool Arena::resize_in_place(const Block& block, size_t size) {
-    const Lock lock(mutex_);
-    Piece& piece = *static_cast<Piece*>(block.record);
-    if (size > kLargestRequest || !ranges_.resize_in_place(piece, round_up(size, kBlockGranule))) {
+    if (size > kLargestRequest) {
         return false;
     }
-    os::forbid_access(block.range);
-    os::allow_access(piece.range);
+    size = round_up(size, kBlockGranule);
+    const Lock lock(mutex_);
+    Piece& piece = *static_cast<Piece*>(block.record);
+    if (!ranges_.resize_in_place(piece, size)) {
+        // At the arena's top, new memory may follow the block.
+        const Piece* last = ranges_.pieces().last();
+        const bool on_top = last == &piece || (last == piece.in_order.next && last->free);
+        if (!on_top || !grows_in_place_ || last->range.end() - piece.range.base >= size) {
+            return false;
+        }
+        const size_t least = size - (last->range.end() - piece.range.base);
+        if (grow(least, policy_.plan_growth(holding(), least).extra) != kOk ||
+            !ranges_.resize_in_place(piece, size)) {
+            return false;
+        }
+    }
+    piece.clean = {};
+    if (checked_) [[unlikely]] {
+        os::forbid_access(block.range);
+        os::allow_access(piece.range);
+    }
     block_bytes_ += piece.range.size - block.range.size;
     policy_.note_taken(holding(), 0);
     return true;
-}
-
-// At the edge of a taken piece.
-bool Arena::split_at(uintptr_t address) {
-    umf_result_t result = kOk;
-    {
-        const Unlock unlocked(mutex_);
-        result = regions_.split_at(address);
-    }
-    split_unit_ = result == kNotSupported ? 0 : split_unit_;
-    if (result == kOk) {
-        ranges_.containing(address)->starts_extent = true;
-    }
-    return result == kOk;
-}
-
-// Whole pages of a free piece, from its end, and no more than it takes to reach `wanted`.
-Range Arena::releasable_part(const Piece& piece, size_t wanted) const {
-    const bool ends_extent = RangeAllocator::ends_extent(piece);
-    if (split_unit_ == 0 || regions_.observed()) {
-        return piece.starts_extent && ends_extent ? piece.range : Range{};
-    }
-    const Range range = piece.range;
-    const uintptr_t first = piece.starts_extent ? range.base : round_up(range.base, split_unit_);
-    const uintptr_t end = ends_extent ? range.end() : round_down(range.end(), split_unit_);
-    if (first >= end) {
-        return {};
-    }
-    const bool leaves_little = wanted >= end - first || end - first - wanted < spec_.granularity;
-    const uintptr_t start =
-        leaves_little ? first : std::max(first, round_down(end - wanted, split_unit_));
-    return {start, end - start};
-}
-
-// For free memory that was taken for the purpose. Gives 0 if it can't be split off.
-Result<size_t> Arena::release_part(Piece& part) {
-    const Range range = part.range;
-    {
-        const Reshaping turn(*this);
-        if (!(part.starts_extent || split_at(range.base)) ||
-            !(RangeAllocator::ends_extent(part) || split_at(range.end()))) {
-            ranges_.give_back(part);
-            return size_t{0};
-        }
-        ranges_.remove_extent(part);
-    }
-    left_odd_holes_ = left_odd_holes_ || range.size % spec_.granularity != 0;
-    umf_result_t result = kOk;
-    {
-        const Unlock unlocked(mutex_);
-        os::allow_access(range);
-        result = regions_.free(range.pointer(), range.size);
-    }
-    if (result != kOk) {
-        report_cleanup(add_extent(range));
-        return result;
-    }
-    return range.size;
-}
-
-Result<size_t> Arena::release_free(size_t wanted, size_t smallest_piece) {
-    List<Piece, &Piece::in_bin> leaving;
-    size_t chosen = 0;
-    for (Piece* piece = ranges_.next_smaller_free(nullptr);
-         piece != nullptr && chosen < wanted && piece->range.size >= smallest_piece;) {
-        // What is left of this piece lands in a bin that is still to come, or in one that is past.
-        Piece* next = ranges_.next_smaller_free(piece);
-        const Range part = releasable_part(*piece, wanted - chosen);
-        if (Piece* taken =
-                part.size ? ranges_.take_part(*piece, part).value_or(nullptr) : nullptr) {
-            leaving.push_back(*taken);
-            chosen += part.size;
-        }
-        piece = next;
-    }
-    umf_result_t result = kOk;
-    size_t released = 0;
-    while (Piece* part = leaving.pop_front()) {
-        auto size = release_part(*part);
-        keep_first_failure(result, size.code());
-        released += size.value_or(0);
-    }
-    UMF_TRY(result);
-    return released;
-}
-
-Result<size_t> Arena::trim(size_t keep) {
-    const Lock lock(mutex_);
-    return release_free(ranges_.free_bytes() - std::min(keep, ranges_.free_bytes()), 0);
 }
 
 Result<Block> Arena::access(uintptr_t address, Access access) {

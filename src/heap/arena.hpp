@@ -11,7 +11,7 @@
 namespace umf::heap {
 
 struct ArenaSpec {
-    // Provider requests are multiples of this.
+    // Provider requests are multiples of this, until the provider refuses one.
     size_t granularity = 2 * kMiB;
     // Passed with every provider request.
     size_t request_alignment = 0;
@@ -22,7 +22,7 @@ struct ArenaSpec {
 };
 
 // Each extent of its ranges is one region. The provider is never called under the arena's lock.
-class Arena final : public LargeBlocks, Pinned {
+class alignas(kCacheLine) Arena final : public LargeBlocks, public metadata::Object, Pinned {
 public:
     // What the lookup of a slab needs to be quick.
     static constexpr size_t kSlabAlignment = 4 * kKiB;
@@ -32,14 +32,15 @@ public:
 
     struct Allocation {
         Range range;
-        // Came from the provider just now, so nothing has written to it; may be empty.
-        Range fresh;
+        // The part that nothing has written to since the provider gave or purged it; may be empty.
+        Range clean;
     };
 
     // `alignment` is 0 or a power of two.
     Result<Allocation> allocate(size_t size, size_t alignment);
     Result<uintptr_t> acquire_slab(size_t size);
-    void release_slab(Range memory);
+    // False if it is not this arena's.
+    bool release_slab(Range memory);
 
     // For an allocator that cuts blocks of its own. A range goes back like a slab.
     Result<uintptr_t> acquire_range(size_t size, size_t alignment);
@@ -51,8 +52,15 @@ public:
     // For a live block that was never exported.
     bool resize_in_place(const Block& block, size_t size);
 
-    // Returns whole free pages until at most `keep` bytes are free. Gives the bytes returned.
+    // Returns whole free pages until at most `keep` bytes are free, and purges those that the
+    // provider won't take. Gives the bytes returned.
     Result<size_t> trim(size_t keep);
+
+    // For once a period: purges or returns what has lain idle throughout it, or if `quiet`, all.
+    void decay(bool quiet);
+
+    // Whether threads have often found its lock taken.
+    bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
 
     Result<Block> access(uintptr_t address, Access access) override;
     void restore(const Block& block) override;
@@ -65,43 +73,75 @@ private:
     class Reshaping;
 
     // Those that reach the provider drop the lock meanwhile.
-    Result<Piece*> take(size_t size, size_t alignment, bool may_overshoot, Range& fresh)
-        UMF_REQUIRES(mutex_);
-    Result<Range> grow(size_t least, size_t extra) UMF_REQUIRES(mutex_);
+
+    // arena.cpp: blocks and growth.
+    Result<Piece*> take(size_t size, size_t alignment, bool is_block) UMF_REQUIRES(mutex_);
+    umf_result_t grow(size_t least, size_t extra) UMF_REQUIRES(mutex_);
     size_t free_tail(size_t wanted) const UMF_REQUIRES(mutex_);
-    umf_result_t add_extent(Range range) UMF_REQUIRES(mutex_);
+    umf_result_t add_extent(Range range, bool clean) UMF_REQUIRES(mutex_);
     bool join_at(uintptr_t address) UMF_REQUIRES(mutex_);
+    void end_block(Piece& piece) UMF_REQUIRES(mutex_);
+    void note_entry(bool waited) UMF_REQUIRES(mutex_);
+
+    // arena_release.cpp: giving memory back.
+    void give_back(Piece& piece) UMF_REQUIRES(mutex_);
     bool split_at(uintptr_t address) UMF_REQUIRES(mutex_);
     Range releasable_part(const Piece& piece, size_t wanted) const UMF_REQUIRES(mutex_);
     Result<size_t> release_part(Piece& part) UMF_REQUIRES(mutex_);
     Result<size_t> release_free(size_t wanted, size_t smallest_piece) UMF_REQUIRES(mutex_);
-    void give_back(Piece& piece) UMF_REQUIRES(mutex_);
-    void end_block(Piece& piece) UMF_REQUIRES(mutex_);
+    void release_idle(size_t wanted, size_t smallest_piece) UMF_REQUIRES(mutex_);
+    void purge_free(size_t wanted) UMF_REQUIRES(mutex_);
+
     Holding holding() const UMF_REQUIRES(mutex_) {
-        return {ranges_.total_bytes(), ranges_.free_bytes()};
+        return {ranges_.total_bytes(), ranges_.free_bytes(), ranges_.dirty_bytes()};
     }
 
     Mutex mutex_;
     Regions& regions_;
+    const ArenaSpec spec_;
+    const size_t page_;
+    const bool checked_ = os::under_memory_checker();
+    // The provider is the system's own memory: addresses are plentiful, and only pages that were
+    // written to cost anything.
+    const bool is_virtual_;
+    // It gives back pieces that are too small for a request before it grows.
+    const bool sheds_;
+    std::atomic<bool> crowded_{false};
+
     // One thread at a time changes where extents meet.
     Busy reshaping_;
     Condition reshaping_ended_;
-    const ArenaSpec spec_;
     // The provider's page, at whose multiples it splits; 0 once it has proved unable to.
-    size_t split_unit_;
+    size_t split_unit_ UMF_GUARDED_BY(mutex_);
     // The least alignment that the provider's allocations have shown.
-    size_t provider_alignment_;
-    const bool checked_ = os::under_memory_checker();
-    // It gives back pieces that are too small for a request before it grows.
-    bool sheds_ = false;
+    size_t provider_alignment_ UMF_GUARDED_BY(mutex_);
     // The latest provider allocation was joined to the top of the others.
-    bool grows_in_place_ = false;
-    // It has returned less than whole granules, so a full provider may have only such holes left.
-    bool left_odd_holes_ = false;
-    size_t block_count_ = 0;
-    size_t block_bytes_ = 0;
-    ReservePolicy policy_;
+    bool grows_in_place_ UMF_GUARDED_BY(mutex_);
+    uint16_t entries_ UMF_GUARDED_BY(mutex_) = 0;
+    uint16_t waits_ UMF_GUARDED_BY(mutex_) = 0;
+    uintptr_t dense_end_ UMF_GUARDED_BY(mutex_) = 0;
+    size_t block_count_ UMF_GUARDED_BY(mutex_) = 0;
+    size_t block_bytes_ UMF_GUARDED_BY(mutex_) = 0;
+    ReservePolicy policy_ UMF_GUARDED_BY(mutex_);
     RangeAllocator ranges_ UMF_GUARDED_BY(mutex_);
+};
+
+// Make and destroy it with the lock held.
+class [[nodiscard]] Arena::Reshaping : Pinned {
+public:
+    explicit Reshaping(Arena& arena) UMF_UNCHECKED_LOCKS : arena_(arena) {
+        while (arena_.reshaping_) {
+            arena_.reshaping_ended_.wait(arena_.mutex_);
+        }
+        arena_.reshaping_.set();
+    }
+    ~Reshaping() {
+        arena_.reshaping_.clear();
+        arena_.reshaping_ended_.notify_all();
+    }
+
+private:
+    Arena& arena_;
 };
 
 } // namespace umf::heap

@@ -24,8 +24,9 @@ struct Bin {
         if (end == limit) [[unlikely]] {
             return false;
         }
-        *end = block;
+        end->address = block.address;
         block.state->store(kFreeState, std::memory_order_relaxed);
+        end->state = block.state;
         top.store(end + 1, std::memory_order_release);
         return true;
     }
@@ -39,9 +40,6 @@ struct Bin {
     std::atomic<LooseBlock*> top{nullptr};
     LooseBlock* bottom = nullptr;
     LooseBlock* limit = nullptr;
-
-    // The partly used slabs whose home this is, through Slab::in_home. Guarded by the class's lock.
-    Slab* first_slab = nullptr;
 };
 
 } // namespace umf::heap

@@ -19,19 +19,6 @@ bool fits(const Piece& piece, size_t size, size_t alignment) {
     return piece.range.size >= size && padding_for(piece, alignment) <= piece.range.size - size;
 }
 
-Piece* closest_fit(Piece* piece, size_t size, size_t alignment, size_t candidates) {
-    Piece* best = nullptr;
-    for (; piece != nullptr && candidates != 0; piece = piece->in_bin.next, --candidates) {
-        if (fits(*piece, size, alignment) && (!best || piece->range.size < best->range.size)) {
-            best = piece;
-            if (piece->range.size == size) {
-                break;
-            }
-        }
-    }
-    return best;
-}
-
 } // namespace
 
 RangeAllocator::~RangeAllocator() {
@@ -69,10 +56,13 @@ unsigned RangeAllocator::next_filled_bin(unsigned from) const {
 
 void RangeAllocator::enter_bin(Piece& piece) {
     const unsigned bin = bin_for(piece.range.size);
-    piece.in_bin = {nullptr, std::exchange(head(bin), &piece)};
-    if (piece.in_bin.next != nullptr) {
-        piece.in_bin.next->in_bin.previous = &piece;
+    Piece* next = std::exchange(head(bin), &piece);
+    piece.in_bin = {next != nullptr ? std::exchange(next->in_bin.previous, &piece) : &piece, next};
+    if (piece.range.size >= misfit_.size && fits(piece, misfit_.size, misfit_.alignment))
+        [[unlikely]] {
+        misfit_ = {};
     }
+    clean_bytes_ += piece.clean.size;
     filled_bins_[bin / kSteps] |= uint32_t{1} << (bin % kSteps);
     filled_levels_ |= uint64_t{1} << (bin / kSteps);
     piece.free = true;
@@ -82,10 +72,12 @@ void RangeAllocator::enter_bin(Piece& piece) {
 void RangeAllocator::leave_bin(Piece& piece) {
     const unsigned bin = bin_for(piece.range.size);
     const auto [previous, next] = piece.in_bin;
-    (previous != nullptr ? previous->in_bin.next : head(bin)) = next;
-    if (next != nullptr) {
-        next->in_bin.previous = previous;
-    } else if (previous == nullptr) {
+    Piece*& first = head(bin);
+    (first != &piece ? previous->in_bin.next : first) = next;
+    clean_bytes_ -= piece.clean.size;
+    if (first != nullptr) {
+        (next != nullptr ? next : first)->in_bin.previous = previous;
+    } else {
         filled_bins_[bin / kSteps] &= ~(uint32_t{1} << (bin % kSteps));
         if (filled_bins_[bin / kSteps] == 0) {
             filled_levels_ &= ~(uint64_t{1} << (bin / kSteps));
@@ -122,6 +114,11 @@ Piece& RangeAllocator::cut(Piece& piece, size_t lower_size) {
     upper.starts_extent = false;
     upper.tag = piece.tag;
     piece.range.size = lower_size;
+    upper.clean = {};
+    if (piece.clean.size != 0) {
+        upper.clean = overlap(piece.clean, upper.range);
+        piece.clean = overlap(piece.clean, piece.range);
+    }
     ordered_.insert_after(&piece, upper);
     return upper;
 }
@@ -142,6 +139,11 @@ void RangeAllocator::forget(Piece& piece) {
 void RangeAllocator::absorb_next(Piece& piece) {
     Piece& next = *piece.in_order.next;
     piece.range.size += next.range.size;
+    if (piece.clean.end() == next.clean.base) {
+        piece.clean.size += next.clean.size;
+    } else if (next.clean.size > piece.clean.size) {
+        piece.clean = next.clean;
+    }
     forget(next);
 }
 
@@ -166,12 +168,13 @@ Piece* RangeAllocator::containing(uintptr_t address) const {
     return piece != nullptr && piece->range.contains(address) ? piece : nullptr;
 }
 
-Result<Piece*> RangeAllocator::add_extent(Range range) {
+Result<Piece*> RangeAllocator::add_extent(Range range, bool clean) {
     UMF_TRY(provide_levels(total_bytes_ + range.size));
     auto made = make<Piece>();
     UMF_TRY(made);
     Piece& piece = *made->release();
     piece.range = range;
+    piece.clean = clean ? range : Range{};
     piece.starts_extent = true;
     ordered_.insert_after(at_or_before(range.base), piece);
     total_bytes_ += range.size;
@@ -197,26 +200,52 @@ void RangeAllocator::join_extents(Piece& first_of_upper) {
     }
 }
 
-// A short search of each bin finds a close fit in constant time. Only if that finds nothing is
-// every piece tried, so that a request is never refused while it would fit.
-Piece* RangeAllocator::find_fit(size_t size, size_t alignment) const {
-    for (const size_t candidates : {size_t{kCandidatesPerBin}, SIZE_MAX}) {
-        for (unsigned bin = next_filled_bin(bin_for(size)); bin < kBins;
-             bin = next_filled_bin(bin + 1)) {
-            if (Piece* piece = closest_fit(head(bin), size, alignment, candidates)) {
-                return piece;
-            }
+// Pieces that it passes over go to the back of their bin, so that no search meets them twice before
+// it has met the others.
+Piece* RangeAllocator::closest_fit(unsigned bin, size_t candidates, size_t size, size_t alignment) {
+    Piece*& first = head(bin);
+    Piece* piece = first;
+    size_t passed = 0;
+    for (; piece != nullptr && passed != candidates && !fits(*piece, size, alignment); ++passed) {
+        piece = piece->in_bin.next;
+    }
+    if (piece != nullptr && passed >= kCandidatesPerBin) {
+        first->in_bin.previous->in_bin.next = first;
+        piece->in_bin.previous->in_bin.next = nullptr;
+        first = piece;
+    }
+    Piece* best = passed != candidates ? piece : nullptr;
+    for (; best != nullptr && best->range.size != size && ++passed < kCandidatesPerBin &&
+           (piece = piece->in_bin.next) != nullptr;) {
+        best = piece->range.size < best->range.size && fits(*piece, size, alignment) ? piece : best;
+    }
+    return best;
+}
+
+UMF_INLINE Result<Piece*> RangeAllocator::take_among(size_t candidates, size_t size,
+                                                     size_t alignment) {
+    for (unsigned bin = next_filled_bin(bin_for(size)); bin < kBins;
+         bin = next_filled_bin(bin + 1)) {
+        if (Piece* piece = closest_fit(bin, candidates, size, alignment)) {
+            return take_part(*piece, {piece->range.base + padding_for(*piece, alignment), size});
         }
     }
     return nullptr;
 }
 
+Result<Piece*> RangeAllocator::take_quickly(size_t size, size_t alignment) {
+    return take_among(kCandidatesPerBin, size, alignment);
+}
+
 Result<Piece*> RangeAllocator::take(size_t size, size_t alignment) {
-    Piece* piece = find_fit(size, alignment);
-    if (piece == nullptr) {
-        return piece;
+    auto piece = take_quickly(size, alignment);
+    if (piece && *piece == nullptr && (size < misfit_.size || alignment % misfit_.alignment != 0)) {
+        piece = take_among(SIZE_MAX, size, alignment);
+        if (piece && *piece == nullptr) {
+            misfit_ = {size, alignment};
+        }
     }
-    return take_part(*piece, {piece->range.base + padding_for(*piece, alignment), size});
+    return piece;
 }
 
 Result<Piece*> RangeAllocator::take_part(Piece& free_piece, Range part) {

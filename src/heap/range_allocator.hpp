@@ -16,6 +16,8 @@ struct Piece : TreeNode, metadata::Object {
     // Its base, while it is taken.
     uintptr_t key = 0;
     Piece* next_in_bucket = nullptr;
+    // A part that nothing has written to. Whoever writes to a taken piece empties it.
+    Range clean;
     bool in_tree = false;
     bool free = true;
     // Nothing coalesces across the start of this piece.
@@ -29,7 +31,7 @@ public:
     ~RangeAllocator();
 
     // Adds a free extent that overlaps no other, and gives its one piece.
-    Result<Piece*> add_extent(Range range);
+    Result<Piece*> add_extent(Range range, bool clean = false);
 
     // Removes an extent that is a single piece, free or taken.
     void remove_extent(Piece& piece);
@@ -40,6 +42,9 @@ public:
     // Takes the start of a close fit. NULL means that no free piece fits; a failure, that
     // bookkeeping memory ran out. `size` is not 0; `alignment` is any number but 0.
     Result<Piece*> take(size_t size, size_t alignment);
+
+    // As that, in constant time, but it may miss a piece that fits only just.
+    Result<Piece*> take_quickly(size_t size, size_t alignment);
 
     // Takes a given part of a free piece.
     Result<Piece*> take_part(Piece& free_piece, Range part);
@@ -67,6 +72,7 @@ public:
 
     size_t total_bytes() const { return total_bytes_; }
     size_t free_bytes() const { return free_bytes_; }
+    size_t dirty_bytes() const { return free_bytes_ - clean_bytes_; }
 
 private:
     static constexpr unsigned kStepBits = 5;
@@ -74,7 +80,8 @@ private:
     static constexpr unsigned kLevels = 64 - kStepBits + 1;
     static constexpr unsigned kBins = kLevels * kSteps;
 
-    // The bins of one doubling. They are made when an extent could first need them.
+    // The bins of one doubling. They are made when an extent could first need them. In each, the
+    // first piece's `previous` is the last.
     struct Level : metadata::Object {
         Piece* bins[kSteps] = {};
     };
@@ -82,7 +89,8 @@ private:
     static unsigned bin_for(size_t size);
     Piece*& head(unsigned bin) const { return levels_[bin / kSteps]->bins[bin % kSteps]; }
     unsigned next_filled_bin(unsigned from) const;
-    Piece* find_fit(size_t size, size_t alignment) const;
+    Result<Piece*> take_among(size_t candidates, size_t size, size_t alignment);
+    Piece* closest_fit(unsigned bin, size_t candidates, size_t size, size_t alignment);
     void enter_bin(Piece& piece);
     void leave_bin(Piece& piece);
     umf_result_t provide_levels(size_t largest_size);
@@ -102,6 +110,12 @@ private:
     unsigned spare_count_ = 0;
     size_t total_bytes_ = 0;
     size_t free_bytes_ = 0;
+    size_t clean_bytes_ = 0;
+    // No free piece fits this, so asking again costs no search.
+    struct {
+        size_t size = SIZE_MAX;
+        size_t alignment = 1;
+    } misfit_;
     uint64_t filled_levels_ = 0;
     uint32_t filled_bins_[kLevels] = {};
     Owned<Level> levels_[kLevels];

@@ -22,7 +22,8 @@ constexpr size_t kLateShare = 128;
 constexpr size_t kCollapseShare = 8;
 // Free bytes up to this share of those in use are the gaps of a working heap, and not idle.
 constexpr size_t kGapShare = 4;
-constexpr uint64_t kPeriodMs = 2000;
+constexpr uint64_t kPeriodMs = 1900;
+constexpr size_t kDirtyReserve = 256 * kKiB;
 
 size_t excess(size_t amount, size_t allowed) {
     return amount > allowed ? amount - allowed : 0;
@@ -52,19 +53,27 @@ void ReservePolicy::note_growth(size_t bytes) {
     reserve_ += regretted;
 }
 
-size_t ReservePolicy::idle_bytes(Holding holding, uint64_t now_ms) {
-    if (now_ms >= period_end_ms_) {
-        const size_t idle = excess(std::min(least_free_, holding.free),
-                                   std::max(holding.used() / kGapShare, kLeastReserve));
-        period_end_ms_ = now_ms + kPeriodMs;
-        least_free_ = holding.free;
-        if (idle != 0) {
-            reserve_ = std::max(excess(reserve_, idle), kLeastReserve);
-            widening_ = excess(widening_, idle);
-            peak_used_ = std::min(peak_used_, holding.total - idle);
-            return idle;
-        }
+size_t ReservePolicy::idle_bytes(Holding holding, uint64_t now_ms, bool quiet) {
+    if (now_ms < period_end_ms_) {
+        return 0;
     }
+    const size_t idle = excess(quiet ? holding.free : std::min(least_free_, holding.free),
+                               std::max(holding.used() / kGapShare, kLeastReserve));
+    period_end_ms_ = now_ms + kPeriodMs;
+    least_free_ = holding.free;
+    if (idle != 0) {
+        reserve_ = std::max(excess(reserve_, idle), kLeastReserve);
+        widening_ = excess(widening_, idle);
+        peak_used_ = std::min(peak_used_, holding.total - idle);
+    }
+    return idle;
+}
+
+size_t ReservePolicy::idle_dirty_bytes(Holding holding, bool quiet) const {
+    return excess(quiet ? holding.dirty : std::min(least_dirty_, holding.dirty), kDirtyReserve);
+}
+
+size_t ReservePolicy::collapsed_bytes(Holding holding) const {
     // What could not go back at the last try is not tried again until more has joined it.
     const bool collapsed =
         holding.used() < holding.total / kCollapseShare &&

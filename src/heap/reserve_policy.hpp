@@ -9,6 +9,8 @@ namespace umf::heap {
 struct Holding {
     size_t total = 0;
     size_t free = 0;
+    // The free bytes that may have been written to.
+    size_t dirty = 0;
     size_t used() const { return total - free; }
 };
 
@@ -28,14 +30,24 @@ public:
         taken_since_growth_ += bytes;
         peak_used_ = holding.used() > peak_used_ ? holding.used() : peak_used_;
         least_free_ = holding.free < least_free_ ? holding.free : least_free_;
+        least_dirty_ = holding.dirty < least_dirty_ ? holding.dirty : least_dirty_;
         free_after_try_ = holding.free < free_after_try_ ? holding.free : free_after_try_;
     }
 
     bool may_have_idle(Holding holding) const { return holding.free > kLeastReserve; }
 
-    // The free bytes that should go back now. Report the outcome to note_released.
-    size_t idle_bytes(Holding holding, uint64_t now_ms);
+    // These give the free bytes that should go back now: because use has collapsed, or because they
+    // have lain idle. Report the outcome to note_released.
+    size_t collapsed_bytes(Holding holding) const;
+    size_t idle_bytes(Holding holding, uint64_t now_ms, bool quiet);
     void note_released(Holding holding, size_t bytes);
+
+    // Whether a run this long is more than the heap has proved to need again.
+    bool can_spare(size_t run) const { return run > reserve_ || run > kGiB; }
+
+    // The dirty bytes that have lain idle since start_period.
+    size_t idle_dirty_bytes(Holding holding, bool quiet) const;
+    void start_period(Holding holding) { least_dirty_ = holding.dirty; }
 
 private:
     static constexpr size_t kLeastReserve = 8 * kMiB;
@@ -52,6 +64,7 @@ private:
     size_t free_after_try_ = 0;
     // The low-water mark of free bytes in the present period: that much has lain idle throughout.
     size_t least_free_ = 0;
+    size_t least_dirty_ = 0;
     uint64_t period_end_ms_ = 0;
 };
 

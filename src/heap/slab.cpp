@@ -1,5 +1,7 @@
 #include "heap/slab.hpp"
 
+#include "heap/page_map.hpp"
+
 #include <algorithm>
 
 namespace umf::heap {
@@ -20,9 +22,23 @@ uint64_t inverse_modulo_2_64(uint64_t odd) {
     return inverse;
 }
 
+// Entering a slab in the page map takes a store for each page.
+constexpr size_t kLargestInPageMap = kGiB;
+
+// The slabs that the page map does not wholly lead to. It is apart from the region map because
+// slabs may be parts of regions, and pools without tracking have none there.
+constinit RangeMap slab_map;
+
 } // namespace
 
-constinit RangeMap slab_map;
+Slab* Slab::find(uintptr_t address, const void* heap) {
+    Slab* slab = page_map.peek(address);
+    if (slab != nullptr && slab->heap() == heap) {
+        return slab;
+    }
+    const MapEntry* entry = slab_map.find_owned(address, heap);
+    return entry != nullptr ? static_cast<const Entry*>(entry)->slab : nullptr;
+}
 
 size_t Slab::record_size(size_t block_count) {
     return round_up(sizeof(Slab) + round_up(block_count, 8) + 8 * bitmap_words(block_count),
@@ -30,11 +46,10 @@ size_t Slab::record_size(size_t block_count) {
 }
 
 Slab::Slab(void* heap, Range memory, size_t block_size, uint8_t size_class)
-    : block_size_(block_size), free_count_(static_cast<uint32_t>(memory.size / block_size)),
-      heap_(heap), first_block_(memory.base), block_count_(free_count_),
+    : range(memory), free_count_(static_cast<uint32_t>(memory.size / block_size)),
+      first_block_(memory.base), heap_(heap), block_count_(free_count_),
+      block_size_(static_cast<uint32_t>(block_size)),
       power_of_two_(static_cast<uint8_t>(std::countr_zero(block_size))), size_class_(size_class) {
-    range = memory;
-    owner = heap;
     odd_inverse_ = inverse_modulo_2_64(block_size >> power_of_two_);
     std::uninitialized_value_construct_n(states(), block_count_);
     std::fill_n(bitmap(), block_count_ / 64, ~uint64_t{0});
@@ -53,15 +68,36 @@ Result<Slab*> Slab::create(void* heap, Range memory, size_t block_size, uint8_t 
         return kOutOfMemory;
     }
     auto* slab = new (record) Slab(heap, memory, block_size, size_class);
-    if (const umf_result_t mapped = slab_map.insert(*slab); mapped != kOk) {
-        metadata::release(record, record_size(block_count));
+    if (slab->belongs_in_page_map() && page_map.enter(*slab, memory)) {
+        return slab;
+    }
+    auto entry = make<Entry>();
+    if (entry) {
+        (*entry)->range = memory;
+        (*entry)->owner = heap;
+        (*entry)->slab = slab;
+    }
+    if (const umf_result_t mapped = entry ? slab_map.insert(**entry) : entry.code();
+        mapped != kOk) {
+        slab->destroy();
         return mapped;
     }
+    slab->entry_ = std::move(*entry);
     return slab;
 }
 
+// Only blocks that threads cache need it.
+bool Slab::belongs_in_page_map() const {
+    return range.size <= kLargestInPageMap && (block_count_ > 1 || range.size <= 64 * kKiB);
+}
+
 void Slab::destroy() {
-    slab_map.remove(*this);
+    if (belongs_in_page_map()) {
+        page_map.leave(*this, range);
+    }
+    if (const Owned<Entry> entry = std::move(entry_)) {
+        slab_map.remove(*entry);
+    }
     heap_ = nullptr;
     metadata::release(this, record_size(block_count_));
 }
@@ -105,6 +141,26 @@ size_t Slab::take(std::span<LooseBlock> out) {
     first_free_word_ = static_cast<uint32_t>(word_index);
     free_count_ -= static_cast<uint32_t>(count);
     return count;
+}
+
+Range Slab::free_pages(uintptr_t from, size_t page) {
+    const auto is_free = [&](size_t index) {
+        return (bitmap()[index / 64] >> index % 64 & 1) != 0;
+    };
+    for (size_t first = (from - first_block_) / block_size_; first < block_count_; ++first) {
+        size_t end = first;
+        while (end < block_count_ && is_free(end)) {
+            ++end;
+        }
+        const uintptr_t low = round_up(std::max(from, first_block_ + first * block_size_), page);
+        const uintptr_t high =
+            round_down(end == block_count_ ? range.end() : first_block_ + end * block_size_, page);
+        if (end != first && low < high) {
+            return {low, high - low};
+        }
+        first = end;
+    }
+    return {};
 }
 
 } // namespace umf::heap

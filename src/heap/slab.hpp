@@ -10,7 +10,7 @@
 
 namespace umf::heap {
 
-struct Bin;
+struct Shard;
 
 // The low bits are a BlockStatus. The others, unless 0, are the logarithm of an alignment: the
 // client's block then starts at the first such address within the slab's.
@@ -27,10 +27,13 @@ struct LooseBlock {
 
 // One allocation: this header, a state byte for each block, then a bitmap of the blocks that are
 // in the slab, as opposed to live or in a thread's cache.
-class Slab : public MapEntry, Pinned {
+class Slab : Pinned {
 public:
     static Result<Slab*> create(void* heap, Range memory, size_t block_size, uint8_t size_class);
     void destroy();
+
+    // NULL if the address is in no slab of that heap.
+    static Slab* find(uintptr_t address, const void* heap);
 
     // Multiplying by the inverse of the size's odd part and rotating divides exactly. Any address
     // that does not start a block gives an index past the last.
@@ -38,11 +41,24 @@ public:
         return std::rotr((address - first_block_) * odd_inverse_, power_of_two_);
     }
 
+    // NULL unless the address starts a block that is live, and neither exported nor shifted.
+    UMF_INLINE BlockState* live_state(uintptr_t address) {
+        const size_t index = index_of_start(address);
+        return index < block_count_ && states()[index].load(std::memory_order_relaxed) == kLiveState
+                   ? states() + index
+                   : nullptr;
+    }
+
     UMF_INLINE BlockState* states() { return reinterpret_cast<BlockState*>(this + 1); }
     const void* heap() const { return heap_; }
-    uint32_t block_count() const { return block_count_; }
-    uint8_t size_class() const { return size_class_; }
+    uintptr_t first_block() const { return first_block_; }
+    size_t block_count() const { return block_count_; }
+    size_t size_class() const { return size_class_; }
     size_t block_size() const { return block_size_; }
+
+    // It changes only under the locks of the old shard's class and the new one's.
+    Shard* shard() const { return shard_.load(std::memory_order_relaxed); }
+    void move_to(Shard& shard) { shard_.store(&shard, std::memory_order_relaxed); }
 
     // Its status is Free if there is no such block.
     Block block_at(size_t index);
@@ -63,35 +79,41 @@ public:
         ++free_count_;
     }
 
-    bool has_state(const BlockState* state) {
-        return address_of(state) - address_of(states()) < block_count_;
-    }
+    // The first run of whole pages at or above an address that only free blocks touch; else empty.
+    Range free_pages(uintptr_t from, size_t page);
 
+    const Range range;
     Link<Slab> in_class;
-    Link<Slab> in_home;
-    // The thread cache that refills from it, so that threads seldom write one line of states.
-    Bin* home = nullptr;
+    Slab* next_to_purge = nullptr;
+    // Decay counts it up, and any use starts it again.
+    uint8_t idle_periods = 0;
+    // It counts as full while its free pages are purged.
+    bool purging = false;
 
 private:
+    struct Entry : MapEntry, metadata::Object {
+        Slab* slab = nullptr;
+    };
+
     Slab(void* heap, Range memory, size_t block_size, uint8_t size_class);
+    bool belongs_in_page_map() const;
     static size_t record_size(size_t block_count);
     uint64_t* bitmap() { return reinterpret_cast<uint64_t*>(states() + round_up(block_count_, 8)); }
 
-    size_t block_size_;
     uint32_t free_count_;
     uint32_t first_free_word_ = 0;
+    // Only if the page map does not wholly lead to it.
+    Owned<Entry> entry_;
 
-    // All that the fast path of free reads, in one cache line with the first states.
-    alignas(32) const void* heap_;
+    // All that the fast path of free reads, in the second cache line with the first states.
+    std::atomic<Shard*> shard_{nullptr};
     uintptr_t first_block_;
     uint64_t odd_inverse_ = 0;
+    const void* heap_;
     uint32_t block_count_;
+    uint32_t block_size_;
     uint8_t power_of_two_;
     uint8_t size_class_;
 };
-
-// The slabs of all heaps. It is apart from the region map because slabs may be parts of regions,
-// and pools without tracking have none.
-extern UMF_HIDDEN constinit RangeMap slab_map;
 
 } // namespace umf::heap

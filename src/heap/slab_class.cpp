@@ -1,27 +1,11 @@
 #include "heap/slab_class.hpp"
 
-#include <algorithm>
-
 namespace umf::heap {
 
-void SlabClass::enter_partial(Slab& slab) {
-    partial_.push_back(slab);
-    if (slab.home != nullptr) {
-        slab.in_home = {nullptr, std::exchange(slab.home->first_slab, &slab)};
-        if (slab.in_home.next != nullptr) {
-            slab.in_home.next->in_home.previous = &slab;
-        }
-    }
-}
-
-void SlabClass::leave_partial(Slab& slab) {
-    partial_.remove(slab);
-    if (slab.home != nullptr) {
-        const auto [previous, next] = slab.in_home;
-        (previous != nullptr ? previous->in_home.next : slab.home->first_slab) = next;
-        if (next != nullptr) {
-            next->in_home.previous = previous;
-        }
+void SlabClass::note_free_blocks() {
+    const bool any = !partial_.empty() || !retained_.empty();
+    if (any != may_have_free_blocks()) {
+        has_free_blocks_.store(any, std::memory_order_relaxed);
     }
 }
 
@@ -29,6 +13,8 @@ Slab* SlabClass::take_retained() {
     Slab* slab = retained_.pop_front();
     if (slab != nullptr) {
         --counters_.slabs_retained;
+        counters_.slab_bytes -= slab->range.size;
+        retained_together_.fetch_sub(1);
         if (limit_ != nullptr) {
             limit_->give_back(slab->range.size);
         }
@@ -36,51 +22,20 @@ Slab* SlabClass::take_retained() {
     return slab;
 }
 
-// The slab leaves its list.
-Slab* SlabClass::choose(Bin* home, size_t tolerated_free_slabs) {
-    Slab* slab = home != nullptr ? home->first_slab : partial_.first();
-    if (slab == nullptr && retained_.empty() && !partial_.empty() &&
-        free_in_partial_ > tolerated_free_slabs * partial_.first()->block_count()) {
-        slab = partial_.first();
-    }
-    if (slab == nullptr) {
-        return take_retained();
-    }
-    leave_partial(*slab);
-    return slab;
-}
-
-size_t SlabClass::take(std::span<LooseBlock> out, Bin* home, size_t tolerated_free_slabs,
-                       Slab* new_slab) {
-    const Lock lock(mutex_);
-    counters_.slabs_made += new_slab != nullptr ? 1 : 0;
-    size_t taken = 0;
-    for (Slab* slab = new_slab ? new_slab : choose(home, tolerated_free_slabs); slab != nullptr;) {
-        if (slab->unused()) {
-            free_in_partial_ += slab->block_count();
-            counters_.most_slabs_in_use =
-                std::max(counters_.most_slabs_in_use, ++counters_.slabs_in_use);
-        }
-        taken += slab->take(out.subspan(taken));
-        slab->home = home;
-        if (slab->free_count() == 0) {
-            full_.push_back(*slab);
-        } else {
-            enter_partial(*slab);
-        }
-        const bool more = taken != out.size() && home != nullptr && home->first_slab != nullptr;
-        slab = more ? choose(home, 0) : nullptr;
-    }
-    free_in_partial_ -= taken;
-    counters_.blocks_taken += taken;
-    return taken;
+void SlabClass::start_using(Slab& slab) {
+    slab.move_to(shard_);
+    partial_.push_front(slab);
+    counters_.slab_bytes += slab.range.size;
+    counters_.most_slabs_in_use = std::max(counters_.most_slabs_in_use, ++counters_.slabs_in_use);
 }
 
 void SlabClass::retire(Slab& slab, SlabList& surplus) {
-    free_in_partial_ -= slab.block_count();
+    partial_.remove(slab);
     --counters_.slabs_in_use;
-    if (counters_.slabs_retained >= spec_.retained_slabs ||
+    if (retained_together_.fetch_add(1) >= spec_.retained_slabs ||
         (limit_ != nullptr && !limit_->take(slab.range.size))) {
+        retained_together_.fetch_sub(1);
+        counters_.slab_bytes -= slab.range.size;
         surplus.push_back(slab);
         return;
     }
@@ -89,24 +44,71 @@ void SlabClass::retire(Slab& slab, SlabList& surplus) {
         std::max(counters_.most_slabs_retained, ++counters_.slabs_retained);
 }
 
-void SlabClass::put(std::span<const LooseBlock> blocks, const void* heap, SlabList& surplus) {
+size_t SlabClass::take(std::span<LooseBlock> out, Slab* new_slab) {
     const Lock lock(mutex_);
-    free_in_partial_ += blocks.size();
-    counters_.blocks_returned += blocks.size();
+    counters_.slabs_made += new_slab != nullptr ? 1 : 0;
+    if (Slab* unused = new_slab == nullptr && partial_.empty() ? take_retained() : new_slab) {
+        start_using(*unused);
+    }
+    size_t taken = 0;
+    while (taken != out.size() && !partial_.empty()) {
+        Slab& slab = *partial_.first();
+        taken += slab.take(out.subspan(taken));
+        slab.idle_periods = 0;
+        if (slab.free_count() == 0) {
+            partial_.remove(slab);
+            full_.push_back(slab);
+        }
+    }
+    counters_.blocks_taken += taken;
+    note_free_blocks();
+    return taken;
+}
+
+size_t SlabClass::put(std::span<LooseBlock> blocks, SlabList& surplus) {
+    const Lock lock(mutex_);
+    size_t others = 0;
     for (auto block = blocks.begin(); block != blocks.end();) {
-        auto& slab = *static_cast<Slab*>(slab_map.find_owned(block->address, heap));
+        const uintptr_t record = block->address;
+        Slab& slab = *static_cast<Slab*>(pointer_to(record));
+        if (slab.shard() != &shard_) {
+            blocks[others++] = *block++;
+            continue;
+        }
         if (slab.free_count() == 0) {
             full_.remove(slab);
-            enter_partial(slab);
+            partial_.push_back(slab);
         }
         do {
             slab.put(block->state);
-        } while (++block != blocks.end() && slab.has_state(block->state));
-        if (slab.unused()) {
-            leave_partial(slab);
+        } while (++block != blocks.end() && block->address == record);
+        slab.idle_periods = 0;
+        if (slab.unused() && !slab.purging) {
             retire(slab, surplus);
         }
     }
+    counters_.blocks_returned += blocks.size() - others;
+    note_free_blocks();
+    return others;
+}
+
+bool SlabClass::give_slab_to(SlabClass& other) UMF_UNCHECKED_LOCKS {
+    const bool first = shard_.index < other.shard_.index;
+    const Lock first_lock(first ? mutex_ : other.mutex_);
+    const Lock second_lock(first ? other.mutex_ : mutex_);
+    // The last is the one that this shard would come to last.
+    Slab* slab = partial_.last();
+    if (slab != nullptr) {
+        partial_.remove(*slab);
+        --counters_.slabs_in_use;
+        counters_.slab_bytes -= slab->range.size;
+    } else if ((slab = take_retained()) == nullptr) {
+        return false;
+    }
+    other.start_using(*slab);
+    note_free_blocks();
+    other.note_free_blocks();
+    return true;
 }
 
 void SlabClass::trim(size_t& keep, SlabList& surplus) {
@@ -118,6 +120,39 @@ void SlabClass::trim(size_t& keep, SlabList& surplus) {
     while (counters_.slabs_retained > kept) {
         surplus.push_back(*take_retained());
     }
+    note_free_blocks();
+}
+
+void SlabClass::purge_sparse_slabs(uint8_t idle_periods, size_t page,
+                                   FunctionRef<void(Range)> purge, SlabList& surplus) {
+    constexpr uint8_t kPurged = UINT8_MAX;
+    const Lock lock(mutex_);
+    Slab* chosen = nullptr;
+    for (Slab& slab : partial_) {
+        // The first is where refills go on.
+        if ((idle_periods == 0 || &slab != partial_.first()) && slab.idle_periods != kPurged &&
+            slab.free_count() >= slab.block_count() / 4 && slab.idle_periods++ >= idle_periods) {
+            slab.idle_periods = kPurged;
+            slab.purging = true;
+            slab.next_to_purge = std::exchange(chosen, &slab);
+            partial_.remove(slab);
+            full_.push_back(slab);
+        }
+    }
+    for (; chosen != nullptr; chosen = chosen->next_to_purge) {
+        for (Range pages{chosen->range.base, 0};
+             (pages = chosen->free_pages(pages.end(), page)).size != 0;) {
+            const Unlock unlocked(mutex_);
+            purge(pages);
+        }
+        chosen->purging = false;
+        full_.remove(*chosen);
+        partial_.push_back(*chosen);
+        if (chosen->unused()) {
+            retire(*chosen, surplus);
+        }
+    }
+    note_free_blocks();
 }
 
 void SlabClass::take_all_slabs(SlabList& out) {

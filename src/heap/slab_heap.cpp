@@ -1,60 +1,55 @@
 #include "heap/slab_heap.hpp"
 
 #include "utils/os/memory_checker.hpp"
-#include "utils/os/system.hpp"
 
 #include <algorithm>
 
 namespace umf::heap {
 namespace {
 
-// A bin that has overflowed and run dry by turns this often is too small for its thread's work.
-constexpr uint8_t kTurnsBeforeGrowth = 16;
+constexpr size_t kSlabPage = 4 * kKiB;
 
-// For an empty bin, which a failure leaves as it is.
-void replace_stack(Bin& bin, size_t capacity) {
-    const os::KeepLastError kept;
-    if (void* stack = metadata::allocate(capacity * sizeof(LooseBlock))) {
-        metadata::release(bin.bottom, bin.capacity() * sizeof(LooseBlock));
-        bin.top = bin.bottom = static_cast<LooseBlock*>(stack);
-        bin.limit = bin.bottom + capacity;
-    }
-}
+// Each time that this many bytes of slabs have been made, idle threads give up theirs.
+constexpr size_t kGrowthPerSweep = 16 * kMiB;
 
-void note_ran_dry(Bin& bin, uint8_t& turns, const ClassSpec& spec) {
-    if (turns % 2 != 0 && ++turns == kTurnsBeforeGrowth) {
-        turns = 0;
-        if (bin.capacity() < spec.most_cached_blocks) {
-            replace_stack(bin, std::min<size_t>(2 * bin.capacity(), spec.most_cached_blocks));
-        }
+// The least from `wanted` on that wastes no more than an eighth.
+size_t fitting_slab_size(const ClassSpec& spec, size_t wanted) {
+    size_t size = round_up(std::max(wanted, spec.block_size), kSlabPage);
+    while (size < spec.slab_size && size % spec.block_size > size / 8) {
+        size += kSlabPage;
     }
+    return std::min(size, spec.slab_size);
 }
 
 } // namespace
 
 umf_result_t SlabHeap::start(const HeapSpec& spec) {
-    UMF_TRY(classes_.start_with(spec.classes.size()));
-    UMF_TRY(start_caches(spec.classes.size()));
+    spec_ = spec;
+    UMF_TRY(provide_shard(0));
+    UMF_TRY(start_caches(2 * spec.classes.size()));
     // A checker must hear of every block, and only the slow paths tell it.
     checked_ = os::under_memory_checker();
     if (checked_) {
         shut_for_good();
     }
-    spec_ = spec;
     slab_alignment_ = spec.slab_alignment;
-    largest_request_ = spec.largest_request;
-    fine_limit_ = std::min(largest_request_, kFineSizes);
+    path_ = {.fine_limit = std::min(spec.largest_request, FastPath::kFineSizes),
+             .largest_request = spec.largest_request,
+             .pages = &page_map,
+             .heap = this,
+             .class_count = spec.classes.size(),
+             .writable = spec.writable};
     uint8_t size_class = 0;
-    for (size_t size = 1; size <= largest_request_;) {
+    for (size_t size = 1; size <= spec.largest_request;) {
         while (spec.classes[size_class].block_size < size) {
             ++size_class;
         }
-        if (size <= kFineSizes) {
-            fine_classes_[(size - 1) / kFineStep] = size_class;
-            size += kFineStep;
+        if (size <= FastPath::kFineSizes) {
+            path_.fine_classes[(size - 1) / FastPath::kFineStep] = size_class;
+            size += FastPath::kFineStep;
         } else {
-            coarse_classes_[coarse_index(size)] = size_class;
-            size += std::bit_floor(size) >> kCoarseStepBits;
+            path_.coarse_classes[FastPath::coarse_index(size)] = size_class;
+            size += std::bit_floor(size) >> FastPath::kCoarseStepBits;
         }
     }
     return kOk;
@@ -63,101 +58,132 @@ umf_result_t SlabHeap::start(const HeapSpec& spec) {
 void SlabHeap::finish() {
     end_caches();
     SlabList slabs;
-    for_each_class([&](size_t /*index*/, SlabClass& slab_class) {
-        slab_class.take_all_slabs(slabs);
-        delete &slab_class;
-    });
-    classes_ = {};
-    largest_request_ = fine_limit_ = 0;
+    for_each_class([&](size_t /*index*/, SlabClass& one) { one.take_all_slabs(slabs); });
+    for_each_class([&](size_t /*index*/, SlabClass& one) { delete &one; });
+    for (auto& shard : shards_) {
+        delete shard.exchange(nullptr);
+    }
+    path_.largest_request = path_.fine_limit = 0;
     release_slabs(slabs);
 }
 
+// Small classes first. Shards are made in order.
 void SlabHeap::for_each_class(FunctionRef<void(size_t, SlabClass&)> visit) {
-    for (size_t index = 0; index < classes_.size(); ++index) {
-        if (SlabClass* slab_class = classes_[index].load()) {
-            visit(index, *slab_class);
+    for (size_t index = 0; shards_[0] != nullptr && index < spec_.classes.size(); ++index) {
+        for (size_t shard = 0; shard < Shard::kMost && shards_[shard] != nullptr; ++shard) {
+            if (SlabClass* slab_class = shards_[shard].load()->classes[index]) {
+                visit(index, *slab_class);
+            }
         }
     }
 }
 
-Result<SlabClass*> SlabHeap::provide_class(size_t size_class) {
-    SlabClass* existing = classes_[size_class].load();
+Result<Shard*> SlabHeap::provide_shard(size_t index) {
+    Shard* existing = shards_[index];
     if (existing != nullptr) {
         return existing;
     }
-    auto made = make<SlabClass>(spec_.classes[size_class], spec_.limit);
+    auto made = make<Shard>();
     UMF_TRY(made);
-    return classes_[size_class].compare_exchange_strong(existing, made->get()) ? made->release()
-                                                                               : existing;
+    UMF_TRY((*made)->classes.start_with(spec_.classes.size()));
+    (*made)->index = index;
+    return shards_[index].compare_exchange_strong(existing, made->get()) ? made->release()
+                                                                         : existing;
 }
 
-bool SlabHeap::provide_stack(size_t size_class, Bin& bin) const {
-    if (bin.bottom == nullptr) {
-        replace_stack(bin, spec_.classes[size_class].cached_blocks);
+Result<SlabClass*> SlabHeap::provide_class(Shard& shard, size_t size_class) {
+    SlabClass* existing = shard.classes[size_class];
+    if (existing != nullptr) [[likely]] {
+        return existing;
     }
-    return bin.bottom != nullptr;
+    SlabClass* leader = nullptr;
+    if (spec_.frugal && shard.index != 0) {
+        UMF_TRY(provide_class(*shards_[0], size_class).store(&leader));
+    }
+    auto made = make<SlabClass>(shard, spec_.classes[size_class], spec_.limit, leader);
+    UMF_TRY(made);
+    return shard.classes[size_class].compare_exchange_strong(existing, made->get())
+               ? made->release()
+               : existing;
 }
 
-void* SlabHeap::take_block(size_t size_class, bool frugal, Slab* new_slab) {
-    SlabClass& slab_class = class_at(size_class);
-    if (ThreadCache* cache = slab_class.spec().cached_blocks != 0 ? own_cache() : nullptr) {
-        const Lock lock(cache->mutex);
-        Bin& bin = cache->bins[size_class];
-        void* block = nullptr;
-        if (new_slab == nullptr && bin.pop(block)) {
-            open(*cache);
-            return block;
+// Unless `from_any`, only from a shard that no thread refills from.
+bool SlabHeap::take_over_slab(Shard& shard, size_t size_class, bool from_any) {
+    for (size_t index = 0; index < Shard::kMost && shards_[index] != nullptr; ++index) {
+        Shard& other = *shards_[index];
+        SlabClass* donor = &other != &shard && (from_any || other.threads == 0)
+                               ? other.classes[size_class].load()
+                               : nullptr;
+        if (donor != nullptr && donor->may_have_free_blocks() &&
+            donor->give_slab_to(*shard.classes[size_class])) {
+            return true;
         }
-        if (bin.size() == 0 && provide_stack(size_class, bin)) {
-            note_ran_dry(bin, cache->turns[size_class], slab_class.spec());
-            const size_t tolerated_free_slabs = frugal ? 0 : 2 * (thread_count() - 1);
-            const size_t count = slab_class.take({bin.bottom, (bin.capacity() + 1) / 2}, &bin,
-                                                 tolerated_free_slabs, new_slab);
-            // So that blocks are handed out in ascending order.
-            std::reverse(bin.bottom, bin.bottom + count);
-            bin.top.store(bin.bottom + count, std::memory_order_relaxed);
-            if (bin.pop(block)) {
-                open(*cache);
-            }
-            return block;
-        }
     }
-    LooseBlock block{};
-    if (slab_class.take({&block, 1}, nullptr, 0, new_slab) != 0) {
-        block.state->store(kLiveState, std::memory_order_relaxed);
-    }
-    return pointer_to(block.address);
+    return false;
 }
 
-Result<Slab*> SlabHeap::make_slab(size_t size_class) {
-    const ClassSpec& spec = spec_.classes[size_class];
-    auto base = source_.acquire_slab(spec.slab_size);
+Result<Slab*> SlabHeap::make_slab(size_t size_class, size_t size) {
+    auto base = source_.acquire_slab(size);
     UMF_TRY(base);
     size_t alignment = slab_alignment_.load();
     while (alignment > alignment_of(*base) &&
            !slab_alignment_.compare_exchange_weak(alignment, alignment_of(*base))) {
     }
-    const Range memory{*base, spec.slab_size};
-    auto slab = Slab::create(this, memory, spec.block_size, static_cast<uint8_t>(size_class));
+    auto slab = Slab::create(this, {*base, size}, spec_.classes[size_class].block_size,
+                             static_cast<uint8_t>(size_class));
     if (!slab) {
-        source_.release_slab(memory);
+        source_.release_slab({*base, size});
     }
     return slab;
 }
 
-Result<void*> SlabHeap::allocate_slowly(size_t size_class) {
+Result<Slab*> SlabHeap::add_slab(SlabClass& slab_class, size_t size_class) {
+    const ClassSpec& spec = spec_.classes[size_class];
+    if (spec_.frugal) {
+        return make_slab(size_class, spec.slab_size);
+    }
+    const size_t size =
+        fitting_slab_size(spec, std::max(slab_class.counters().slab_bytes, spec_.first_slab_size));
+    if (slab_bytes_made_.fetch_add(size) % kGrowthPerSweep + size >= kGrowthPerSweep) {
+        drain_caches(Drain::IdleIfLarge);
+    }
+    auto slab = make_slab(size_class, size);
+    const size_t least = fitting_slab_size(spec, 0);
+    return slab || least == size ? slab : make_slab(size_class, least);
+}
+
+Result<void*> SlabHeap::allocate(size_t size) {
+    void* block = nullptr;
+    if (try_allocate(size, block)) {
+        return block;
+    }
     UMF_TRY(source_.on_slow_allocation());
     claim_after_fork();
-    UMF_TRY(provide_class(size_class));
-    void* block = take_block(size_class, spec_.frugal, nullptr);
+    const size_t size_class = path_.class_for(size);
+    ThreadCache* cache = spec_.classes[size_class].cached_blocks != 0 ? own_cache() : nullptr;
+    Shard* shard = shards_[0];
+    if (cache != nullptr) {
+        const Lock lock(cache->mutex);
+        shard = &home_of(*cache);
+    }
+    auto provided = provide_class(*shard, size_class);
+    UMF_TRY(provided);
+    SlabClass& slab_class = **provided;
+    block = take_block(cache, slab_class, size_class, nullptr);
+    while (block == nullptr && take_over_slab(*shard, size_class, spec_.frugal)) {
+        block = take_block(cache, slab_class, size_class, nullptr);
+    }
     if (block == nullptr) {
-        auto slab = make_slab(size_class);
-        block = take_block(size_class, true, slab.value_or(nullptr));
+        keep_time();
+        auto slab = add_slab(slab_class, size_class);
+        if (slab || take_over_slab(*shard, size_class, true) || slab_class.may_have_free_blocks()) {
+            block = take_block(cache, slab_class, size_class, slab.value_or(nullptr));
+        }
         if (block == nullptr) {
             return slab.code();
         }
     }
-    if (checked_) {
+    if (checked_) [[unlikely]] {
         os::allow_access({address_of(block), spec_.classes[size_class].block_size});
     }
     return block;
@@ -168,7 +194,7 @@ void* SlabHeap::align_within(void* block, size_t alignment) {
     if (address % alignment == 0) {
         return block;
     }
-    Slab& slab = *find_slab(address);
+    Slab& slab = *Slab::find(address, this);
     const auto state = kLiveState | std::countr_zero(alignment) << kStatusBits;
     slab.states()[slab.index_of_start(address)].store(static_cast<uint8_t>(state),
                                                       std::memory_order_relaxed);
@@ -194,40 +220,32 @@ void SlabHeap::restore(const Block& block) {
 void SlabHeap::release(const Block& block) {
     Slab& slab = *static_cast<Slab*>(block.record);
     const uintptr_t address = block.range.end() - slab.block_size();
-    const LooseBlock loose{address, slab.states() + slab.index_of_start(address)};
-    const size_t size_class = slab.size_class();
-    if (checked_) {
-        os::forbid_access({address, slab.block_size()});
-    }
-    if (with_open_bin(size_class, [&](Bin& bin) { return bin.push(loose); })) {
-        return;
-    }
-    SlabClass& slab_class = class_at(size_class);
-    SlabList surplus;
-    bool cached = false;
-    if (ThreadCache* cache = slab_class.spec().cached_blocks != 0 ? own_cache() : nullptr) {
-        const Lock lock(cache->mutex);
-        open(*cache);
-        Bin& bin = cache->bins[size_class];
-        if (provide_stack(size_class, bin) && bin.size() == bin.capacity()) {
-            cache->turns[size_class] |= 1U;
-            const size_t oldest = (bin.capacity() + 1) / 2;
-            slab_class.put({bin.bottom, oldest}, this, surplus);
-            bin.top.store(std::copy(bin.bottom + oldest, bin.limit, bin.bottom),
-                          std::memory_order_relaxed);
-        }
-        cached = bin.push(loose);
-    }
-    if (!cached) {
-        loose.state->store(kFreeState, std::memory_order_relaxed);
-        slab_class.put({&loose, 1}, this, surplus);
-    }
-    release_slabs(surplus);
+    release(slab, {address, slab.states() + slab.index_of_start(address)});
 }
 
-void SlabHeap::empty_bin(size_t size_class, Bin& bin, SlabList& surplus) {
-    class_at(size_class).put({bin.bottom, bin.size()}, this, surplus);
-    bin.top.store(bin.bottom, std::memory_order_relaxed);
+bool SlabHeap::free(Slab& slab, uintptr_t address) {
+    BlockState* state = slab.live_state(address);
+    if (state != nullptr) {
+        release(slab, {address, state});
+    }
+    return state != nullptr;
+}
+
+// It takes one lock for each shard that the blocks belong to.
+void SlabHeap::put(std::span<LooseBlock> blocks, size_t size_class, SlabList& surplus) {
+    Range memory;
+    Slab* slab = nullptr;
+    for (LooseBlock& block : blocks) {
+        if (!memory.contains(block.address)) {
+            slab = Slab::find(block.address, this);
+            memory = {slab->first_block(), slab->block_count() * slab->block_size()};
+        }
+        block.address = address_of(slab);
+    }
+    while (!blocks.empty()) {
+        Shard& shard = *static_cast<Slab*>(pointer_to(blocks[0].address))->shard();
+        blocks = blocks.first(shard.classes[size_class].load()->put(blocks, surplus));
+    }
 }
 
 void SlabHeap::release_slabs(SlabList& surplus) {
@@ -238,39 +256,64 @@ void SlabHeap::release_slabs(SlabList& surplus) {
     }
 }
 
-bool SlabHeap::trim(size_t keep, bool thorough) {
-    const bool drained = drain_caches(thorough);
+bool SlabHeap::release_unused_slabs(size_t keep) {
     SlabList surplus;
-    for_each_class(
-        [&](size_t /*index*/, SlabClass& slab_class) { slab_class.trim(keep, surplus); });
-    const bool released = !surplus.empty();
+    for_each_class([&](size_t /*index*/, SlabClass& one) {
+        if (one.may_have_free_blocks()) {
+            one.trim(keep, surplus);
+        }
+    });
+    const bool any = !surplus.empty();
     release_slabs(surplus);
-    return drained || released;
+    return any;
 }
 
+bool SlabHeap::trim(size_t keep, bool thorough) {
+    const bool drained = drain_caches(thorough ? Drain::All : Drain::Own);
+    return release_unused_slabs(keep) || drained;
+}
+
+void SlabHeap::purge_sparse_slabs(uint8_t idle_periods, size_t page,
+                                  FunctionRef<void(Range)> purge) {
+    SlabList surplus;
+    for_each_class([&](size_t /*index*/, SlabClass& one) {
+        if (one.may_have_free_blocks()) {
+            one.purge_sparse_slabs(idle_periods, page, purge, surplus);
+        }
+    });
+    release_slabs(surplus);
+}
+
+// A heap whose counters are asked for has no caches, and so one shard.
 ClassCounters SlabHeap::counters(size_t size_class) {
-    SlabClass* slab_class = size_class < classes_.size() ? classes_[size_class].load() : nullptr;
+    const Shard* shard = size_class < spec_.classes.size() ? shards_[0].load() : nullptr;
+    SlabClass* slab_class = shard != nullptr ? shard->classes[size_class].load() : nullptr;
     return slab_class != nullptr ? slab_class->counters() : ClassCounters{};
 }
 
 PoolUsage SlabHeap::usage() {
+    const size_t class_count = spec_.classes.size();
     size_t cached[UINT8_MAX] = {};
     for_each_cache([&](const ThreadCache& cache) {
-        for (size_t index = 0; index < cache.bins.size(); ++index) {
-            cached[index] += cache.bins[index].size();
+        for (size_t index = 0; index < class_count; ++index) {
+            cached[index] += cache.bins[index].size() + cache.bins[class_count + index].size();
         }
     });
-    PoolUsage usage;
+    // A block may be taken from one shard and returned to another, so only the sums make sense.
+    ptrdiff_t out[UINT8_MAX] = {};
     for_each_class([&](size_t index, SlabClass& slab_class) {
         const ClassCounters counters = slab_class.counters();
-        const ClassSpec& spec = slab_class.spec();
-        const size_t out = counters.blocks_taken - counters.blocks_returned;
-        // Other threads may move blocks between the two readings.
-        const size_t live = out - std::min(out, cached[index]);
-        usage.live_blocks += live;
-        usage.live_bytes += live * spec.block_size;
-        usage.cached_bytes += (out - live) * spec.block_size;
+        out[index] += static_cast<ptrdiff_t>(counters.blocks_taken - counters.blocks_returned);
     });
+    PoolUsage usage;
+    for (size_t index = 0; index < class_count; ++index) {
+        // Other threads may move blocks between the readings.
+        const auto outside = static_cast<size_t>(std::max<ptrdiff_t>(out[index], 0));
+        const size_t live = outside - std::min(outside, cached[index]);
+        usage.live_blocks += live;
+        usage.live_bytes += live * spec_.classes[index].block_size;
+        usage.cached_bytes += (outside - live) * spec_.classes[index].block_size;
+    }
     return usage;
 }
 
@@ -288,10 +331,7 @@ void SlabHeap::for_each_live_block(FunctionRef<void(Range)> visit) {
 
 size_t SlabHeap::slab_bytes() {
     size_t bytes = 0;
-    for_each_class([&](size_t /*index*/, SlabClass& slab_class) {
-        const ClassCounters counters = slab_class.counters();
-        bytes += (counters.slabs_in_use + counters.slabs_retained) * slab_class.spec().slab_size;
-    });
+    for_each_class([&](size_t /*index*/, SlabClass& one) { bytes += one.counters().slab_bytes; });
     return bytes;
 }
 

@@ -3,12 +3,24 @@
 #include "utils/os/system.hpp"
 
 namespace umf::heap {
+namespace {
 
-constinit Bin shut_bins[UINT8_MAX];
+constexpr size_t kWorthABarrier = 4 * kMiB;
 
-// Its lock comes before any cache's, and guards threads' slot tables against other threads.
+// Moves with any use of the cache.
+uint64_t activity_of(const ThreadCache& cache) {
+    return uint64_t{cache.slow_paths.load(std::memory_order_relaxed)} << 8 |
+           cache.frees_left.load(std::memory_order_relaxed);
+}
+
+} // namespace
+
+constinit ShutCache shut_cache;
+
+// Its lock comes before any cache's, and guards threads' tables of caches against other threads.
 struct CacheSet::Registry {
     Mutex mutex;
+    Condition thread_exited;
     Vector<CacheSet*> sets;
     Vector<uint32_t> vacant_slots;
 
@@ -18,72 +30,71 @@ struct CacheSet::Registry {
     }
 
     static umf_result_t provide_slot(ThreadState& thread, uint32_t slot) {
-        if (slot < thread.cache_slot_count) {
+        if (slot < thread.cache_count) {
             return kOk;
         }
-        const uint32_t count = std::bit_ceil(std::max(slot + 1, 4U));
-        auto* slots = static_cast<CacheSlot*>(metadata::allocate(count * sizeof(CacheSlot)));
-        if (slots == nullptr) {
+        const uint32_t count = std::bit_ceil(std::max(slot + 1, 8U));
+        auto* caches = static_cast<CacheFront**>(metadata::allocate(count * sizeof(void*)));
+        if (caches == nullptr) {
             return kOutOfMemory;
         }
-        std::uninitialized_default_construct_n(slots, count);
-        for (uint32_t i = 0; i < thread.cache_slot_count; ++i) {
-            slots[i].open_bins = thread.cache_slots[i].open_bins.load();
-            slots[i].cache = thread.cache_slots[i].cache;
-        }
-        metadata::release(thread.cache_slots, thread.cache_slot_count * sizeof(CacheSlot));
-        thread.cache_slots = slots;
-        thread.cache_slot_count = count;
+        std::fill(std::copy_n(thread.caches, thread.cache_count, caches), caches + count,
+                  &shut_cache);
+        metadata::release(thread.caches, thread.cache_count * sizeof(void*));
+        thread.caches = caches;
+        thread.cache_count = count;
         thread.release_caches = on_thread_exit;
         return kOk;
     }
 
-    static void detach(ThreadCache& cache) {
-        CacheSlot& slot = cache.thread->cache_slots[cache.set->slot_];
-        slot.open_bins = shut_bins;
-        slot.cache = nullptr;
-        cache.thread = nullptr;
-        cache.opened = false;
-        cache.set->active_.remove(cache);
-        cache.set->idle_.push_front(cache);
-        cache.set->thread_count_.fetch_sub(1);
+    static void discard(ThreadCache& cache) {
+        if (cache.thread != nullptr) {
+            cache.thread->caches[cache.set->slot_] = &shut_cache;
+        }
+        if (cache.mirror != nullptr) {
+            *cache.mirror = &shut_cache;
+        }
+        cache.set->caches_.remove(cache);
+        delete &cache;
     }
 
     static void on_thread_exit(ThreadState& thread) {
         const Lock lock(get().mutex);
-        for (uint32_t i = 0; i < thread.cache_slot_count; ++i) {
-            ThreadCache* cache = thread.cache_slots[i].cache;
-            if (cache == nullptr) {
+        for (uint32_t i = 0; i < thread.cache_count; ++i) {
+            if (thread.caches[i] == &shut_cache) {
                 continue;
             }
-            CacheSet& set = *cache->set;
+            auto& cache = *static_cast<ThreadCache*>(thread.caches[i]);
+            CacheSet& set = *cache.set;
             SlabList surplus;
-            set.empty_cache(*cache, surplus);
-            detach(*cache);
+            set.empty_cache(cache, surplus);
+            discard(cache);
             if (!surplus.empty()) {
-                set.leavers_.fetch_add(1);
-                const Unlock unlocked(get().mutex);
-                set.release_slabs(surplus);
-                set.leavers_.fetch_sub(1);
+                ++set.exiting_threads_;
+                {
+                    const Unlock unlocked(get().mutex);
+                    set.release_slabs(surplus);
+                }
+                set.exiting_threads_ -= set.exiting_threads_ != 0 ? 1 : 0;
+                get().thread_exited.notify_all();
             }
         }
-        metadata::release(thread.cache_slots, thread.cache_slot_count * sizeof(CacheSlot));
+        metadata::release(thread.caches, thread.cache_count * sizeof(void*));
     }
 
-    // The other threads are gone. Their caches pass, blocks and all, to the child's new threads.
+    // The other threads are gone. Their caches wait for the next drain.
     static void after_fork_in_child() {
         for (CacheSet* set : get().sets) {
             if (set == nullptr) {
                 continue;
             }
-            if (set->leavers_.load() != 0) {
-                set->leavers_ = 0;
-            }
-            for (ThreadCache& cache : set->active_) {
+            set->exiting_threads_ = 0;
+            for (ThreadCache& cache : set->caches_) {
+                cache.open_bins = shut_cache.bins;
+                cache.opened = false;
                 if (cache.thread != &peek_thread()) {
-                    detach(cache);
-                } else {
-                    cache.thread->cache_slots[set->slot_].open_bins = shut_bins;
+                    cache.thread = nullptr;
+                    cache.mirror = nullptr;
                 }
             }
         }
@@ -98,7 +109,7 @@ ThreadCache::~ThreadCache() {
     }
 }
 
-umf_result_t CacheSet::start_caches(size_t class_count) {
+umf_result_t CacheSet::start_caches(size_t bin_count) {
     on_fork(Registry::fork_handler);
     Registry& registry = Registry::get();
     const Lock lock(registry.mutex);
@@ -111,7 +122,7 @@ umf_result_t CacheSet::start_caches(size_t class_count) {
     slot_ = registry.vacant_slots.back();
     registry.vacant_slots.pop_back();
     registry.sets[slot_] = this;
-    class_count_ = class_count;
+    bin_count_ = bin_count;
     return kOk;
 }
 
@@ -120,108 +131,118 @@ void CacheSet::end_caches() {
         return;
     }
     Registry& registry = Registry::get();
-    {
-        const Lock lock(registry.mutex);
-        for (ThreadCache& cache : active_) {
-            Registry::detach(cache);
-        }
-        registry.sets[slot_] = nullptr;
-        report_cleanup(registry.vacant_slots.push_back(std::exchange(slot_, kNoSlot)));
+    const Lock lock(registry.mutex);
+    for (ThreadCache& cache : caches_) {
+        Registry::discard(cache);
     }
-    for (Backoff backoff; leavers_.load() != 0;) {
-        backoff.pause();
+    while (exiting_threads_ != 0) {
+        registry.thread_exited.wait(registry.mutex);
     }
-    while (ThreadCache* cache = idle_.pop_front()) {
-        delete cache;
-    }
+    registry.sets[slot_] = nullptr;
+    report_cleanup(registry.vacant_slots.push_back(std::exchange(slot_, kNoSlot)));
 }
 
 ThreadCache* CacheSet::attach(ThreadState& thread) {
+    const os::KeepLastError kept;
+    Owned<ThreadCache> cache(new ThreadCache);
+    if (!cache || cache->bins.start_with(bin_count_) != kOk) {
+        return nullptr;
+    }
     const Lock lock(Registry::get().mutex);
     if (Registry::provide_slot(thread, slot_) != kOk) {
         return nullptr;
     }
-    Owned<ThreadCache> cache(idle_.pop_front());
-    if (!cache) {
-        cache.reset(new ThreadCache);
-        if (!cache || cache->bins.start_with(class_count_) != kOk) {
-            return nullptr;
-        }
-    }
     cache->thread = &thread;
     cache->set = this;
-    active_.push_back(*cache);
-    thread_count_.fetch_add(1);
-    thread.cache_slots[slot_].cache = cache.get();
+    caches_.push_back(*cache);
+    thread.caches[slot_] = cache.get();
     return cache.release();
 }
 
 ThreadCache* CacheSet::own_cache() {
+    if (CacheFront& own = front(); &own != &shut_cache) [[likely]] {
+        return static_cast<ThreadCache*>(&own);
+    }
     ThreadState* thread = this_thread();
-    if (thread == nullptr) {
-        return nullptr;
+    // Making the thread's state may have called malloc, and that may have made the cache.
+    return thread == nullptr ? nullptr : &front() != &shut_cache ? own_cache() : attach(*thread);
+}
+
+void CacheSet::mirror_cache(CacheFront** mirror) {
+    if (CacheFront& own = front(); &own != &shut_cache && !inside_fork_gate()) {
+        const Lock lock(Registry::get().mutex);
+        static_cast<ThreadCache&>(own).mirror = mirror;
+        *mirror = &own;
     }
-    if (slot_ < thread->cache_slot_count && thread->cache_slots[slot_].cache != nullptr) {
-        return thread->cache_slots[slot_].cache;
-    }
-    const os::KeepLastError kept;
-    return attach(*thread);
 }
 
 void CacheSet::open(ThreadCache& cache) {
-    cache.opened = !shut_ && !owned_in_.load().inherited() && os::process_barrier_available();
-    peek_thread().cache_slots[slot_].open_bins.store(cache.opened ? cache.bins.data() : shut_bins,
-                                                     std::memory_order_relaxed);
-}
-
-void CacheSet::shut_for_good() {
-    shut_ = true;
-    if (const ThreadState& thread = peek_thread(); slot_ < thread.cache_slot_count) {
-        thread.cache_slots[slot_].open_bins = shut_bins;
+    if (cache.open_bins.load(std::memory_order_relaxed) == shut_cache.bins) [[unlikely]] {
+        cache.opened = !shut_ && !owned_in_.load().inherited() && os::process_barrier_available();
+        cache.open_bins.store(cache.opened ? cache.bins.data() : shut_cache.bins,
+                              std::memory_order_relaxed);
     }
 }
 
-bool CacheSet::empty_cache(ThreadCache& cache, SlabList& surplus) {
+bool CacheSet::drain_batch(std::span<ThreadCache* const> caches,
+                           SlabList& surplus) UMF_UNCHECKED_LOCKS {
+    const auto is_exposed = [](const ThreadCache* cache) {
+        return cache->opened && cache->thread != &peek_thread();
+    };
+    for (ThreadCache* cache : caches) {
+        cache->mutex.lock();
+        cache->open_bins = shut_cache.bins;
+    }
+    const bool barrier_passed =
+        std::any_of(caches.begin(), caches.end(), is_exposed) && os::process_barrier();
     bool any = false;
-    for (size_t size_class = 0; size_class < class_count_; ++size_class) {
-        if (Bin& bin = cache.bins[size_class]; bin.size() != 0) {
-            empty_bin(size_class, bin, surplus);
-            any = true;
+    for (ThreadCache* cache : caches) {
+        if (!is_exposed(cache) || barrier_passed) {
+            for (Backoff backoff;
+                 is_exposed(cache) && cache->in_use.load(std::memory_order_acquire);) {
+                backoff.pause();
+            }
+            cache->opened = false;
+            any |= empty_cache(*cache, surplus);
+        }
+        cache->mutex.unlock();
+        if (cache->thread == nullptr) {
+            Registry::discard(*cache);
         }
     }
     return any;
 }
 
-bool CacheSet::drain_caches(bool all) UMF_UNCHECKED_LOCKS {
+bool CacheSet::drain_caches(Drain which) {
     SlabList surplus;
     bool any = false;
     {
         const Lock lock(Registry::get().mutex);
-        const auto is_exposed = [](const ThreadCache& cache) {
-            return cache.opened && cache.thread != &peek_thread();
+        const auto is_idle = [](const ThreadCache& cache) {
+            return cache.activity_seen == activity_of(cache);
         };
-        bool needs_barrier = false;
-        for (ThreadCache& cache : active_) {
-            cache.mutex.lock();
-            if (all || !is_exposed(cache)) {
-                cache.thread->cache_slots[slot_].open_bins = shut_bins;
-                needs_barrier |= is_exposed(cache);
+        size_t idle_bytes = 0;
+        for (const ThreadCache& cache : caches_) {
+            idle_bytes +=
+                which == Drain::IdleIfLarge && is_idle(cache) ? cache.capacity_bytes.load() : 0;
+        }
+        const bool takes_idle = which == Drain::Idle || idle_bytes >= kWorthABarrier;
+        ThreadCache* batch[32];
+        size_t count = 0;
+        for (ThreadCache& cache : caches_) {
+            const bool chosen = which == Drain::All || (takes_idle && is_idle(cache)) ||
+                                (which == Drain::Own && cache.thread == &peek_thread());
+            if (which == Drain::Idle || which == Drain::IdleIfLarge) {
+                cache.activity_seen = activity_of(cache);
+            }
+            if (cache.thread == nullptr || (chosen && cache.capacity_bytes != 0)) {
+                batch[count++] = &cache;
+            }
+            if (count == std::size(batch)) {
+                any |= drain_batch({batch, std::exchange(count, 0)}, surplus);
             }
         }
-        const bool barrier_passed = needs_barrier && os::process_barrier();
-        for (ThreadCache& cache : active_) {
-            if (is_exposed(cache) && barrier_passed) {
-                for (Backoff backoff; cache.thread->using_cache.load(std::memory_order_acquire);) {
-                    backoff.pause();
-                }
-                cache.opened = false;
-            }
-            any |= !is_exposed(cache) && empty_cache(cache, surplus);
-            cache.mutex.unlock();
-        }
-        for (ThreadCache& cache : idle_) {
-            any |= empty_cache(cache, surplus);
-        }
+        any |= drain_batch({batch, count}, surplus);
     }
     release_slabs(surplus);
     return any;
@@ -229,8 +250,8 @@ bool CacheSet::drain_caches(bool all) UMF_UNCHECKED_LOCKS {
 
 void CacheSet::for_each_cache(FunctionRef<void(const ThreadCache&)> visit) {
     const Lock lock(Registry::get().mutex);
-    for (const Caches* caches : {&active_, &idle_}) {
-        for (ThreadCache& cache : *caches) {
+    for (ThreadCache& cache : caches_) {
+        if (cache.capacity_bytes != 0) {
             const Lock cache_lock(cache.mutex);
             visit(cache);
         }

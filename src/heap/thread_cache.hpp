@@ -1,69 +1,73 @@
 // Each thread's bins for each heap, and how another thread takes them away.
 //
-// The fast path makes no atomic read-modify-write: it raises the thread's `using_cache` flag, then
-// reads the slot's `open_bins`. A reclaimer shuts `open_bins`, makes every thread pass a memory
-// barrier, then waits for the flag to fall. Either the owner sees it shut or the reclaimer sees the
-// flag. Where the system refuses that barrier the bins are never opened, and the owner reaches
-// them under the cache's mutex alone.
+// The fast path raises the cache's `in_use` flag, then reads its `open_bins`. A reclaimer shuts
+// `open_bins`, makes every thread pass a memory barrier, then waits for the flag to fall. Either
+// the owner sees it shut or the reclaimer sees the flag. Where the system refuses that barrier the
+// bins are never opened, and the owner reaches them under the cache's mutex alone.
 #pragma once
 
-#include "heap/bin.hpp"
+#include "heap/fast_path.hpp"
+#include "heap/slab_class.hpp"
 #include "utils/thread_state.hpp"
-#include "utils/vector.hpp"
 
 namespace umf::heap {
 
 class CacheSet;
 
-struct alignas(kCacheLine) ThreadCache : metadata::Object, Pinned {
+extern UMF_HIDDEN constinit ShutCache shut_cache;
+
+struct alignas(kCacheLine) ThreadCache : CacheFront, metadata::Object, Pinned {
+    ThreadCache() : CacheFront{shut_cache.bins, shut_cache.bins} {}
     ~ThreadCache();
 
-    // Guards the bins on the slow path, and `opened`.
+    // Guards these, and the bins unless they are open.
     Mutex mutex;
     Vector<Bin> bins;
-    // For each bin, its changes between overflowing and running dry; odd after an overflow.
-    uint8_t turns[UINT8_MAX] = {};
+    Shard* home = nullptr;
     // The fast path may be using the bins.
     bool opened = false;
+    // What its bins could hold.
+    std::atomic<size_t> capacity_bytes{0};
+    std::atomic<uint32_t> slow_paths{0};
 
-    // Guarded by the registry's lock. With no thread, the cache awaits a new one.
+    // Only for its thread.
+    uint64_t last_tick_ms = 0;
+    uint64_t period_end_ms = 0;
+
+    // Guarded by the registry's lock. The caches of a parent's other threads have no thread.
     ThreadState* thread = nullptr;
     CacheSet* set = nullptr;
+    CacheFront** mirror = nullptr;
+    uint64_t activity_seen = 0;
     Link<ThreadCache> link;
-};
-
-// Bins that are at once empty and full, so that the fast path needs no check for a shut cache.
-extern UMF_HIDDEN constinit Bin shut_bins[UINT8_MAX];
-
-struct CacheSlot {
-    std::atomic<Bin*> open_bins{shut_bins};
-    ThreadCache* cache = nullptr;
 };
 
 // The caches of one heap.
 class CacheSet : Pinned {
 public:
-    // Runs `use` on one of the calling thread's bins and gives its answer; false if they are shut.
-    template <class Use>
-    UMF_INLINE bool with_open_bin(size_t size_class, Use use) const {
-        ThreadState& thread = peek_thread();
-        const uint32_t slot = slot_;
-        if (slot >= thread.cache_slot_count) [[unlikely]] {
-            return false;
-        }
-        const CacheSlot& own = thread.cache_slots[slot];
-        thread.using_cache.store(true, std::memory_order_relaxed);
-        std::atomic_signal_fence(std::memory_order_seq_cst);
-        const bool done = use(own.open_bins.load(std::memory_order_relaxed)[size_class]);
-        thread.using_cache.store(false, std::memory_order_release);
-        return done;
+    // The calling thread's, which may be shut.
+    UMF_INLINE CacheFront& front() const {
+        const ThreadState& thread = peek_thread();
+        return slot_ < thread.cache_count ? *thread.caches[slot_] : shut_cache;
     }
 
+    void mirror_cache(CacheFront** mirror);
+
 protected:
+    enum class Drain {
+        // The caller's, and those with no thread.
+        Own,
+        // Also those that have not been used since the previous such drain; or, for the second,
+        // only if they hold enough between them to be worth stopping every thread.
+        Idle,
+        IdleIfLarge,
+        All
+    };
+
     CacheSet() = default;
     ~CacheSet() = default;
 
-    umf_result_t start_caches(size_t class_count);
+    umf_result_t start_caches(size_t bin_count);
 
     // Drops the caches with their blocks. No thread may be using the heap.
     void end_caches();
@@ -71,11 +75,11 @@ protected:
     // The calling thread's, made on first use. NULL if it can't have one.
     ThreadCache* own_cache();
 
-    // With the mutex of the caller's own cache held: opens it to the fast path, if that may be.
-    void open(ThreadCache& cache);
+    // Opens the caller's own cache to the fast path, if that may be.
+    void open(ThreadCache& cache) UMF_REQUIRES(cache.mutex);
 
-    // While no other thread has a cache: keeps the fast path shut from now on.
-    void shut_for_good();
+    // Before any thread has a cache: keeps the fast path shut.
+    void shut_for_good() { shut_ = true; }
 
     // A fork shuts the caches, since the memory may be the parent's. This lets them open again.
     void claim_after_fork() {
@@ -84,39 +88,32 @@ protected:
         }
     }
 
-    // Empties and shuts the caller's cache, or all that can be reached. True if a block came back.
-    bool drain_caches(bool all);
+    // Empties and shuts caches. True if any block came back.
+    bool drain_caches(Drain which);
 
     // Runs under the cache's mutex.
     void for_each_cache(FunctionRef<void(const ThreadCache&)> visit);
 
-    size_t thread_count() const { return thread_count_.load(std::memory_order_relaxed); }
-
-    using SlabList = List<Slab, &Slab::in_class>;
-
-    // Returns a bin's blocks to their slabs, under locks; and then, under none, lets go of the
-    // slabs that this left over.
-    virtual void empty_bin(size_t size_class, Bin& bin, SlabList& surplus) = 0;
+    // Returns a cache's blocks to their slabs, under locks, and tells whether it had any; and then,
+    // under none, lets go of the slabs that this left over.
+    virtual bool empty_cache(ThreadCache& cache, SlabList& surplus) = 0;
     virtual void release_slabs(SlabList& surplus) = 0;
 
 private:
     struct Registry;
-    using Caches = List<ThreadCache, &ThreadCache::link>;
     static constexpr uint32_t kNoSlot = UINT32_MAX;
 
     ThreadCache* attach(ThreadState& thread);
-    bool empty_cache(ThreadCache& cache, SlabList& surplus);
+    bool drain_batch(std::span<ThreadCache* const> caches, SlabList& surplus);
 
     uint32_t slot_ = kNoSlot;
     bool shut_ = false;
     std::atomic<ProcessStamp> owned_in_{ProcessStamp()};
-    size_t class_count_ = 0;
-    std::atomic<size_t> thread_count_{0};
-    // Exiting threads that are releasing slabs, and that the heap's end must wait for.
-    std::atomic<unsigned> leavers_{0};
-    // Slabs point at bins, so a cache lasts as long as the heap, and passes to the next new thread.
-    Caches active_;
-    Caches idle_;
+    size_t bin_count_ = 0;
+    // These are guarded by the registry's lock. The heap's end waits for exiting threads that are
+    // releasing slabs.
+    unsigned exiting_threads_ = 0;
+    List<ThreadCache, &ThreadCache::link> caches_;
 };
 
 } // namespace umf::heap

@@ -38,7 +38,7 @@ umf_result_t BlockPool::finalize() {
 }
 
 UMF_INLINE heap::Slab* BlockPool::slab_at(const void* pointer) const {
-    return slabs_ != nullptr ? slabs_->find_slab(address_of(pointer)) : nullptr;
+    return slabs_ != nullptr ? heap::Slab::find(address_of(pointer), slabs_) : nullptr;
 }
 
 Result<Block> BlockPool::access(const void* pointer, Access access) {
@@ -81,8 +81,15 @@ Result<Owned<Deferred>> BlockPool::withdraw(void* pointer) {
 }
 
 umf_result_t BlockPool::deallocate(void* pointer) {
-    if (pointer == nullptr ||
-        (slab_at(pointer) == nullptr && large_->try_free(address_of(pointer)))) {
+    if (pointer == nullptr) {
+        return kOk;
+    }
+    if (heap::Slab* slab = slab_at(pointer)) {
+        if (slabs_->free(*slab, address_of(pointer))) [[likely]] {
+            return kOk;
+        }
+    } else if (large_->try_free(address_of(pointer))) {
+        slabs_->keep_time();
         return kOk;
     }
     auto block = access(pointer, Access::Withdraw);

@@ -47,7 +47,7 @@ struct alignas(kCacheLine) StreamPool::Lane : metadata::Object {
         traffic.fetch_add(kOneAllocation);
         // A size class that takes a multiple of the alignment has only aligned blocks.
         if (size > SIZE_MAX - kAlignment ||
-            !pool->cached_heap()->try_allocate_any(round_up(size, kAlignment), block)) {
+            !pool->cached_heap()->try_allocate(round_up(size, kAlignment), block)) {
             block = pool->aligned_malloc(size, kAlignment);
         }
         if (block != nullptr && owner.load() == id) [[likely]] {

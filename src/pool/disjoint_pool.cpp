@@ -38,7 +38,8 @@ umf_result_t DisjointPool::add_class(size_t block_size) {
     const size_t slab_size = std::max(block_size, params_.slab_min_size);
     // With one block to a slab, a free must at once retain the slab or give it back.
     const bool shares_slab = block_size <= params_.slab_min_size / 2;
-    size_t cached = shares_slab && params_.trace == 0 ? heap::usual_cached_blocks(block_size) : 0;
+    size_t cached =
+        shares_slab && params_.trace == 0 ? heap::usual_cached_blocks(block_size, 8) : 0;
     if (params_.shared_limit != nullptr) {
         cached = std::min(cached, params_.shared_limit->limit() / kPinnedShareOfLimit / slab_size);
     }

@@ -4,6 +4,7 @@
 #include "core/block_contents.hpp"
 #include "heap/arena.hpp"
 #include "pool/block_pool.hpp"
+#include "utils/os/memory.hpp"
 
 #include <array>
 
@@ -13,8 +14,8 @@ using heap::Arena;
 
 inline constexpr size_t kLargestSmallBlock = 64 * kKiB;
 inline constexpr size_t kLeastSlabSize = 64 * kKiB;
-inline constexpr size_t kLeastBlocksPerSlab = 8;
-inline constexpr uint32_t kMostCachedBlocks = 100;
+inline constexpr size_t kLeastBlocksPerSlab = 4;
+inline constexpr size_t kLeastCachedBlocks = 32;
 inline constexpr size_t kClassCount = 81;
 
 // 8, then steps of 16 up to 256, then eight steps to each doubling. A size that is a multiple of
@@ -24,8 +25,9 @@ constexpr std::array<heap::ClassSpec, kClassCount> make_classes() {
     size_t size = 8;
     for (heap::ClassSpec& spec : classes) {
         const size_t blocks = std::max(kLeastSlabSize / size, kLeastBlocksPerSlab);
-        spec = {size, round_up(blocks * size, Arena::kSlabAlignment), 1,
-                heap::usual_cached_blocks(size), kMostCachedBlocks};
+        const size_t slab_size = round_up(blocks * size, Arena::kSlabAlignment);
+        spec = {size, slab_size, slab_size <= kLeastSlabSize ? 1U : 0U,
+                heap::usual_cached_blocks(size, kLeastCachedBlocks)};
         size = size == 8 ? 16 : size + std::max<size_t>(16, std::bit_floor(size) / 8);
     }
     return classes;
@@ -39,13 +41,17 @@ template <class Large>
 class FullHeap : public BlockPool, heap::SlabSource {
 protected:
     FullHeap(Provider& provider, const heap::ArenaSpec& spec)
-        : BlockPool(provider, &slabs_, &arena_), keep_all_(spec.keep_all), arena_(regions(), spec),
-          slabs_(*this) {}
+        : BlockPool(provider, &slabs_, &arena_), keep_all_(spec.keep_all),
+          release_idle_(spec.release_idle),
+          first_slab_size_(spec.granularity < kLeastSlabSize ? kLeastSlabSize : 0),
+          arena_(regions(), spec, slabs_), slabs_(*this) {}
 
     umf_result_t start() {
         return slabs_.start({.classes = kClasses,
                              .largest_request = kLargestSmallBlock,
-                             .slab_alignment = Arena::kSlabAlignment});
+                             .slab_alignment = Arena::kSlabAlignment,
+                             .first_slab_size = first_slab_size_,
+                             .writable = provider().traits().host_accessible == true});
     }
 
     // What a full buffer leaves in caches would shift the next blocks, and fewer would fit. So
@@ -74,48 +80,39 @@ protected:
         return Pool::allocate_aligned(size, alignment);
     }
 
-    Result<void*> allocate(size_t size, size_t alignment) final {
+    Result<Arena::Allocation> allocate_any(size_t size, size_t alignment) {
         const size_t unit = std::max<size_t>(alignment, 1);
         size = std::max<size_t>(size, 1);
-        const bool is_small = size <= kLargestSmallBlock && unit <= Arena::kSlabAlignment;
-        if (is_small) {
+        if (size <= kLargestSmallBlock && unit <= Arena::kSlabAlignment) {
             if (auto block = slabs_.allocate(round_up(size, unit))) [[likely]] {
-                return block;
+                return Arena::Allocation{{address_of(*block), size}, {}};
             }
             // Where no slab fits, the block alone still may.
         }
-        auto allocation = allocate_large(size, unit);
+        return allocate_large(size, unit);
+    }
+
+    Result<void*> allocate(size_t size, size_t alignment) final {
+        auto allocation = allocate_any(size, alignment);
         UMF_TRY(allocation);
         return allocation->range.pointer();
     }
 
-    // Gives a block back if it can't be filled.
-    Result<void*> fill(void* block, FunctionRef<umf_result_t()> write) {
-        const umf_result_t result = write();
-        if (result != kOk) {
-            report_cleanup(free_quickly(block));
-            return result;
+    // Gives a new block back if it could not be written.
+    Result<void*> unless_failed(umf_result_t written, Range block) {
+        if (written != kOk) {
+            report_cleanup(free_quickly(block.pointer()));
+            return written;
         }
-        return block;
+        return block.pointer();
     }
 
     Result<void*> allocate_zeroed(size_t count, size_t size) override {
         size = count != 0 && size > SIZE_MAX / count ? SIZE_MAX : count * size;
-        if (size <= kLargestSmallBlock) {
-            auto block = allocate(size, 0);
-            UMF_TRY(block);
-            return fill(*block, [&] { return zero_bytes(regions(), {address_of(*block), size}); });
-        }
-        auto allocation = allocate_large(size, 0);
-        UMF_TRY(allocation);
-        const Range block{allocation->range.base, size};
-        const Range zeros = provider().traits().zeroed ? allocation->fresh : Range{};
-        const uintptr_t first = std::clamp(zeros.base, block.base, block.end());
-        const uintptr_t end = std::clamp(zeros.end(), first, block.end());
-        return fill(block.pointer(), [&] {
-            UMF_TRY(zero_bytes(regions(), {block.base, first - block.base}));
-            return zero_bytes(regions(), {end, block.end() - end});
-        });
+        auto made = allocate_any(size, 0);
+        UMF_TRY(made);
+        return unless_failed(zero_block(regions(), {made->range.base, size}, made->clean),
+                             made->range);
     }
 
     Result<void*> reallocate(void* pointer, size_t size) override {
@@ -126,33 +123,34 @@ protected:
             UMF_TRY(free_quickly(pointer));
             return nullptr;
         }
-        size_t old_size = slabs_.try_usable_size(pointer);
-        if (old_size == 0) {
-            UMF_TRY(enter_slow_path());
-            auto block = access(pointer, heap::Access::Inspect);
-            UMF_TRY(block);
-            if (block->range.pointer() != pointer) {
-                return heap::fail_not_live(address_of(pointer), heap::Access::Withdraw);
-            }
-            // A peer may be using any byte of an exported block.
-            if (!block->in_slab && block->status == heap::BlockStatus::Live &&
-                size > kLargestSmallBlock && arena_.resize_in_place(*block, size)) {
-                return pointer;
-            }
-            old_size = block->range.size;
+        UMF_TRY(enter_slow_path());
+        auto block = access(pointer, heap::Access::Inspect);
+        UMF_TRY(block);
+        if (block->range.pointer() != pointer) {
+            return heap::fail_not_live(address_of(pointer), heap::Access::Withdraw);
         }
-        if (size <= old_size && size >= old_size / 2) {
+        const size_t old_size = block->range.size;
+        // A peer may be using any byte of an exported block.
+        const bool is_private = block->status == heap::BlockStatus::Live;
+        const bool resizable = !block->in_slab && is_private && size > kLargestSmallBlock;
+        const bool has_room = size <= old_size && size >= old_size - old_size / 4;
+        if (has_room || (resizable && arena_.resize_in_place(*block, size)) ||
+            heap::FastPath::may_stay(size, old_size)) {
             return pointer;
         }
-        auto moved = allocate(size, 0);
+        const size_t ample = heap::FastPath::with_room_to_grow(size, old_size);
+        auto moved = allocate_any(ample, 0);
+        moved = moved || ample == size ? moved : allocate_any(size, 0);
         if (!moved) {
-            return size <= old_size ? pointer : moved;
+            return size <= old_size ? Result<void*>(pointer) : moved.code();
         }
-        UMF_TRY(fill(*moved, [&] {
-            return copy_bytes(regions(), *moved, pointer, std::min(size, old_size));
-        }));
+        const Range contents{block->range.base, std::min(size, old_size)};
+        const bool takes_new_pages = moved->clean.size > contents.size / 2;
+        UMF_TRY(unless_failed(move_contents(regions(), contents, moved->range.pointer(),
+                                            is_private && takes_new_pages),
+                              moved->range));
         report_cleanup(free_quickly(pointer));
-        return moved;
+        return moved->range.pointer();
     }
 
     umf_result_t free_quickly(void* pointer) {
@@ -161,7 +159,22 @@ protected:
 
     umf_result_t trim_to(size_t keep) override {
         slabs_.trim(0);
+        purge_sparse_slabs(0);
         return arena_.trim(keep).code();
+    }
+
+    void decay(bool quiet) override {
+        if (!keep_all_ && release_idle_ && provider().check_not_parents() == kOk) {
+            purge_sparse_slabs(quiet ? 0 : 1);
+            arena_.decay(quiet);
+        }
+    }
+
+    void purge_sparse_slabs(uint8_t idle_periods) {
+        if (regions().may_purge() && provider().traits().purgeable) {
+            slabs_.purge_sparse_slabs(idle_periods, os::page_size(),
+                                      [&](Range pages) { regions().purge(pages); });
+        }
     }
 
     bool give_back_unused(Reclaim step) override {
@@ -186,6 +199,9 @@ protected:
     umf_result_t on_slow_allocation() override { return enter_slow_path(); }
 
     bool keep_all_;
+    bool release_idle_;
+    // Small slabs must not mean small requests to the provider.
+    size_t first_slab_size_;
     std::atomic<bool> was_refused_{false};
     Large arena_;
     heap::SlabHeap slabs_;

@@ -1,11 +1,12 @@
 #include "pool/scalable_pool.hpp"
 
+#include "heap/arenas.hpp"
 #include "pool/full_heap.hpp"
 
 namespace umf {
 namespace {
 
-class ScalablePool final : public full_heap::FullHeap<heap::Arena> {
+class ScalablePool final : public full_heap::FullHeap<heap::Arenas> {
 public:
     using Parameters = ScalableParams;
 

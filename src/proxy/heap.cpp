@@ -113,6 +113,13 @@ void set_up() {
     umf_memory_pool_handle_t pool = nullptr;
     check(umfPoolCreate(umfScalablePoolOps(), create_provider(shared, named), nullptr,
                         UMF_POOL_CREATE_FLAG_OWN_PROVIDER, &pool));
+    // A library of another release still serves every request, through its own calls.
+    if (umfxPoolGetFastPath(pool, umf::heap::FastPath::kVersion, &heap.borrowed) ==
+            UMF_RESULT_SUCCESS &&
+        !shared && heap.threshold == 0 &&
+        std::count(std::begin(heap.shut), std::end(heap.shut), true) == 0) {
+        heap.for_new_blocks = heap.borrowed.path;
+    }
     heap.pool.store(pool, std::memory_order_release);
 }
 

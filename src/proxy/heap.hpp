@@ -1,8 +1,7 @@
 // The pool behind malloc, and which requests it takes.
 #pragma once
 
-#include "utils/compiler.hpp"
-#include "utils/range.hpp"
+#include "heap/fast_path.hpp"
 
 #include <umf/ext/proxy.h>
 
@@ -26,6 +25,10 @@ struct Heap {
     // Where a program has its own free, that may know only what the program's own functions and the
     // next allocator give. So those that it left to us stay out of the pool.
     bool shut[4] = {};
+    // A thread uses these only once it has its cache. The second serves no size unless every
+    // request is for the pool, whoever makes it.
+    umf::heap::BorrowedFastPath borrowed;
+    umf::heap::FastPath for_new_blocks;
 };
 
 extern UMF_HIDDEN constinit Heap heap;

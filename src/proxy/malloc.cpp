@@ -20,12 +20,25 @@ namespace {
 void* (*const volatile programs_malloc)(size_t) = &::malloc;
 void* (*const volatile programs_realloc)(void*, size_t) = &::realloc;
 
+// This library is loaded at the start, so it may use the quickest kind of TLS. NULL until the
+// thread has a cache.
+[[gnu::tls_model("initial-exec")]] constinit thread_local umf::heap::CacheFront* cache = nullptr;
+
+// For after a call into the pool, which may have given the thread its cache.
+UMF_INLINE void find_cache() {
+    if (cache == nullptr && the_pool() != nullptr && heap.borrowed.mirror_cache != nullptr)
+        [[unlikely]] {
+        heap.borrowed.mirror_cache(heap.borrowed.path.heap, &cache);
+    }
+}
+
 UMF_COLD void* refuse(int error) {
     errno = error;
     return nullptr;
 }
 
 UMF_INLINE void* checked(void* block) {
+    find_cache();
     return block != nullptr ? block : refuse(ENOMEM);
 }
 
@@ -35,9 +48,14 @@ UMF_INLINE size_t product(size_t count, size_t size) {
     return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
-UMF_INLINE void* allocate(size_t size, const void* caller, Door door) {
+UMF_NOINLINE void* allocate(size_t size, const void* caller, Door door) {
     umf_memory_pool_handle_t pool = pool_for(size, caller, door);
     return pool != nullptr ? checked(umfPoolMalloc(pool, size)) : next::malloc(size);
+}
+
+UMF_NOINLINE void* allocate_zeroed(size_t count, size_t size, const void* caller) {
+    umf_memory_pool_handle_t pool = pool_for(product(count, size), caller, Door::Calloc);
+    return pool != nullptr ? checked(umfPoolCalloc(pool, count, size)) : next::calloc(count, size);
 }
 
 // `alignment` is a power of two.
@@ -48,7 +66,7 @@ void* allocate_aligned(size_t size, size_t alignment, const void* caller) {
                : next::memalign(alignment, size);
 }
 
-UMF_INLINE void* reallocate(void* block, size_t size, const void* caller) {
+UMF_NOINLINE void* reallocate(void* block, size_t size, const void* caller) {
     if (block == nullptr) {
         return allocate(size, caller, Door::Realloc);
     }
@@ -60,8 +78,9 @@ UMF_INLINE void* reallocate(void* block, size_t size, const void* caller) {
     return size != 0 ? checked(moved) : nullptr;
 }
 
-void free_foreign(void* block) {
-    next::free(block);
+UMF_NOINLINE void free_slowly(void* block) {
+    umfxPoolFreeOr(the_pool(), block, [](void* foreign) { next::free(foreign); });
+    find_cache();
 }
 
 char* copy_text(const char* text, size_t length) {
@@ -88,19 +107,37 @@ using namespace umf::proxy;
 extern "C" {
 
 void* malloc(size_t size) noexcept {
+    void* block = nullptr;
+    if (cache != nullptr && proxy::heap.for_new_blocks.try_allocate(*cache, size, block))
+        [[likely]] {
+        return block;
+    }
     return allocate(size, UMF_CALLER, Door::Malloc);
 }
 
 void free(void* block) noexcept {
-    umfxPoolFreeOr(the_pool(), block, free_foreign);
+    if ((cache == nullptr || !proxy::heap.borrowed.path.try_free(*cache, block)) &&
+        block != nullptr) [[unlikely]] {
+        free_slowly(block);
+    }
 }
 
 void* calloc(size_t count, size_t size) noexcept {
-    umf_memory_pool_handle_t pool = pool_for(product(count, size), UMF_CALLER, Door::Calloc);
-    return pool != nullptr ? checked(umfPoolCalloc(pool, count, size)) : next::calloc(count, size);
+    void* block = nullptr;
+    if (cache != nullptr &&
+        proxy::heap.for_new_blocks.try_allocate_zeroed(*cache, count, size, block)) [[likely]] {
+        return block;
+    }
+    return allocate_zeroed(count, size, UMF_CALLER);
 }
 
 void* realloc(void* block, size_t size) noexcept {
+    if (cache != nullptr &&
+        (block != nullptr
+             ? proxy::heap.borrowed.path.try_reallocate(*cache, block, size, free_slowly)
+             : proxy::heap.for_new_blocks.try_allocate(*cache, size, block))) [[likely]] {
+        return block;
+    }
     return reallocate(block, size, UMF_CALLER);
 }
 

@@ -35,6 +35,14 @@ struct Range {
     void* pointer() const { return pointer_to(base); }
 };
 
+// Empty, at 0, if they have no address in common.
+constexpr Range overlap(Range a, Range b) {
+    const uintptr_t base = a.base > b.base ? a.base : b.base;
+    const size_t in_a = a.contains(base) ? a.size - (base - a.base) : 0;
+    const size_t in_b = b.contains(base) ? b.size - (base - b.base) : 0;
+    return in_a != 0 && in_b != 0 ? Range{base, in_a < in_b ? in_a : in_b} : Range{};
+}
+
 // These take any non-zero unit, not only powers of two.
 constexpr size_t round_down(size_t value, size_t unit) {
     return (unit & (unit - 1)) == 0 ? value & ~(unit - 1) : value - value % unit;

@@ -14,7 +14,7 @@ struct umf_memory_provider_t;
 namespace umf {
 
 namespace heap {
-struct CacheSlot;
+struct CacheFront;
 }
 
 using ErrorText = Text<639>;
@@ -58,9 +58,8 @@ struct CallContext {
 
 struct alignas(kCacheLine) ThreadState : metadata::Object {
     // The thread caches; see heap/thread_cache.hpp.
-    std::atomic<bool> using_cache{false};
-    uint32_t cache_slot_count = 0;
-    heap::CacheSlot* cache_slots = nullptr;
+    uint32_t cache_count = 0;
+    heap::CacheFront** caches = nullptr;
     void (*release_caches)(ThreadState&) = nullptr;
 
     bool exit_postponed = false;
@@ -78,8 +77,7 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
     ErrorText error_text;
 };
 
-// The thread's state, or a blank one shared by all threads that have none: only its
-// `using_cache` may be written.
+// The thread's state, or a blank one that all threads with none share, and must not write to.
 UMF_INLINE ThreadState& peek_thread() {
     return *os::thread_pointer();
 }

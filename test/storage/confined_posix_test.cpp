@@ -42,13 +42,13 @@ size_t stored_bytes(int descriptor) {
     return static_cast<size_t>(status.st_blocks) * 512;
 }
 
-/// Refuses a call, as gVisor does, if an argument has any of the bits.
-void refuse_with_bits(uint32_t call, uint32_t argument, uint32_t bits) {
+/// Refuses a call, as gVisor does, if an argument has any of the bits, or with BPF_JEQ, is them.
+void refuse_with_bits(uint32_t call, uint32_t argument, uint32_t bits, uint16_t test = BPF_JSET) {
     std::array<sock_filter, 6> steps = {{
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 2),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, uint32_t{offsetof(seccomp_data, args)} + 8 * argument),
-        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, 1, 0),
+        BPF_JUMP(static_cast<uint16_t>(BPF_JMP | test | BPF_K), bits, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EOPNOTSUPP),
     }};
@@ -60,8 +60,8 @@ void refuse_with_bits(uint32_t call, uint32_t argument, uint32_t bits) {
 void enter_sandbox() {
     refuse_with_bits(SYS_fallocate, 1, ~0U);
     refuse_with_bits(SYS_openat, 2, O_TMPFILE & ~O_DIRECTORY);
-    // MADV_FREE and MADV_REMOVE, among others.
-    refuse_with_bits(SYS_madvise, 2, 8);
+    refuse_with_bits(SYS_madvise, 2, MADV_FREE, BPF_JEQ);
+    refuse_with_bits(SYS_madvise, 2, MADV_REMOVE, BPF_JEQ);
 }
 
 bool export_shows(void* block, size_t size, uint64_t seed) {

@@ -53,6 +53,15 @@ bool umfxPoolContains(umf_memory_pool_handle_t pool, const void* ptr);
  *  @param otherwise another allocator's free; NULL to leave such addresses alone */
 void umfxPoolFreeOr(umf_memory_pool_handle_t pool, void* ptr, void (*otherwise)(void*));
 
+/** Lends a pool's fast path to the proxy library, which is built with this one and inlines it. Its
+ *  layout is private and changes between releases, so other code has no use for this call.
+ *  @param pool a pool that is never destroyed
+ *  @param version of the layout that the caller was built with
+ *  @param path receives it
+ *  @return success; INVALID_ARGUMENT for NULL; NOT_SUPPORTED for another version, or a pool with no
+ *  thread caches */
+umf_result_t umfxPoolGetFastPath(umf_memory_pool_handle_t pool, unsigned version, void* path);
+
 /** Tells whether the calling thread holds one of the library's locks. The C library may call malloc
  *  at such a moment, and serving that from a pool could deadlock. Needs no initialisation.
  *  @return whether it does */

@@ -98,6 +98,12 @@ Result<size_t> Blocks::trim(size_t /*keep*/) {
     return store_.trim(0);
 }
 
+// jemalloc's own decay runs only when it is called, so an idle arena would keep its extents.
+void Blocks::decay(bool quiet) {
+    for_each_arena([](ExtentArena& arena) { report_cleanup(arena.purge()); });
+    store_.decay(quiet);
+}
+
 void Blocks::stop_caching() {
     if (caching_.exchange(false)) {
         for_each_arena([](ExtentArena& arena) { report_cleanup(arena.stop_caching()); });

@@ -11,7 +11,7 @@ namespace umf::jemalloc {
 // a provider with larger pages, or a region with exported blocks, would refuse.
 class Blocks final : public heap::DirectBlocks {
 public:
-    Blocks(Regions& regions, const heap::ArenaSpec& spec)
+    Blocks(Regions& regions, const heap::ArenaSpec& spec, heap::SlabHeap& /*slabs*/)
         : DirectBlocks(regions), store_(regions, spec) {}
     ~Blocks() { retire_arenas(); }
 
@@ -24,6 +24,8 @@ public:
 
     // Returns all that is unused, whatever `keep` is.
     Result<size_t> trim(size_t keep);
+
+    void decay(bool quiet);
 
     // For a provider that has run out: extents that arenas keep would lie between later blocks.
     void stop_caching();

@@ -86,11 +86,18 @@ public:
         return {.host_accessible = os::allows_read_and_write(pages_.protection()),
                 .shared = shared_ && !copied_on_fork_,
                 .zeroed = true,
+                .purgeable = !pages_.is_explicit() && (!shared_ || shared_->purges_storage()),
                 .export_granule = shared_ ? pages_.page() : 0};
     }
 
     umf_result_t control(const ctl::Query& query) override {
         return query.is("params.ipc_enabled") ? query.read_only(shared_ ? 1 : 0) : kInvalidPath;
+    }
+
+    void advise_huge_pages(Range pages, bool wanted) override {
+        if (!shared_ && pages_.is_plain()) {
+            os::advise_huge_pages(pages, wanted);
+        }
     }
 
     umf_result_t purge_lazy(void* pointer, size_t size) override {

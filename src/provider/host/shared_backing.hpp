@@ -25,6 +25,7 @@ public:
                       FunctionRef<umf_result_t(Range)> prepare);
 
     bool owns(uintptr_t address);
+    bool purges_storage() const { return kind_ == Kind::Plain && !reserves_; }
     bool is_secret() const { return kind_ == Kind::Secret; }
 
     // Any whole pages, like munmap. What it keeps stays in the object, for other processes.

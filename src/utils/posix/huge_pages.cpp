@@ -1,5 +1,6 @@
 #include "utils/os/huge_pages.hpp"
 
+#include "utils/os/system.hpp"
 #include "utils/posix/descriptor.hpp"
 
 #include <linux/mman.h>
@@ -35,6 +36,11 @@ umf_result_t request_transparent_huge_pages(Range pages) {
     return madvise(pages.pointer(), pages.size, MADV_HUGEPAGE) == 0
                ? kOk
                : fail_os(kOutOfMemory, "cannot ask for transparent huge pages");
+}
+
+void advise_huge_pages(Range pages, bool wanted) {
+    const KeepLastError kept;
+    madvise(pages.pointer(), pages.size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
 Result<void*> map_private_huge(size_t size, size_t alignment, Protection protection) {

@@ -26,6 +26,8 @@ umf_result_t request_transparent_huge_pages(Range /*pages*/) {
     return fail_unsupported();
 }
 
+void advise_huge_pages(Range /*pages*/, bool /*wanted*/) {}
+
 Result<void*> map_private_huge(size_t /*size*/, size_t /*alignment*/, Protection /*protection*/) {
     return fail_unsupported();
 }

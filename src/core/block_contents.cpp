@@ -1,0 +1,94 @@
+#include "core/block_contents.hpp"
+
+#include "core/builtin_provider.hpp"
+#include "utils/hash.hpp"
+#include "utils/os/memory.hpp"
+
+namespace umf {
+namespace {
+
+// From this size on, a block that was little used is purged instead of written to.
+constexpr size_t kLeastPurgedZeros = 256 * kKiB;
+constexpr size_t kSamples = 4;
+
+// A long move gives its source back step by step, so that it never has two whole copies.
+constexpr size_t kLeastPurgedMove = 8 * kMiB;
+constexpr size_t kMoveStep = 2 * kMiB;
+
+bool host_can_write(Regions& regions, const void* block) {
+    const auto stated = regions.provider().traits().host_accessible;
+    return stated ? *stated : regions.host_can_write(block);
+}
+
+Result<BuiltinProvider*> provider_that_writes(Regions& regions) {
+    if (BuiltinProvider* builtin = regions.provider().builtin()) {
+        return builtin;
+    }
+    return fail(kNotSupported,
+                "the host can't write this memory, so there is no calloc or realloc");
+}
+
+Range whole_pages(Range range) {
+    const uintptr_t first = round_up(range.base, os::page_size());
+    return {first, std::max(round_down(range.end(), os::page_size()), first) - first};
+}
+
+// How its last owner used the memory is the best guess at how the next one will.
+bool was_mostly_unused(Range pages) {
+    const size_t page = os::page_size();
+    size_t unused = 0;
+    for (size_t sample = 1; sample <= kSamples; ++sample) {
+        const size_t offset = round_down(mix(pages.size + sample) % pages.size, page);
+        const auto* bytes = static_cast<const char*>(pointer_to(pages.base + offset));
+        unused += bytes[0] == 0 && std::memcmp(bytes, bytes + 1, page - 1) == 0 ? 1 : 0;
+    }
+    return 2 * unused >= kSamples;
+}
+
+umf_result_t zero_range(Regions& regions, Range range) {
+    if (range.size == 0) {
+        return kOk;
+    }
+    if (!host_can_write(regions, range.pointer())) {
+        auto provider = provider_that_writes(regions);
+        return provider ? (*provider)->fill_with_zeros(range) : provider.code();
+    }
+    const Range pages = whole_pages(range);
+    if (range.size >= kLeastPurgedZeros && regions.provider().traits().purgeable &&
+        was_mostly_unused(pages) && regions.purge(pages)) {
+        std::memset(range.pointer(), 0, pages.base - range.base);
+        range = {pages.end(), range.end() - pages.end()};
+    }
+    std::memset(range.pointer(), 0, range.size);
+    return kOk;
+}
+
+} // namespace
+
+umf_result_t zero_block(Regions& regions, Range block, Range clean) {
+    clean = regions.provider().traits().zeroed ? overlap(clean, block) : Range{};
+    if (clean.size == 0) {
+        return zero_range(regions, block);
+    }
+    UMF_TRY(zero_range(regions, {block.base, clean.base - block.base}));
+    return zero_range(regions, {clean.end(), block.end() - clean.end()});
+}
+
+umf_result_t move_contents(Regions& regions, Range from, void* to, bool may_purge_source) {
+    if (!host_can_write(regions, to) || !host_can_write(regions, from.pointer())) {
+        auto provider = provider_that_writes(regions);
+        return provider ? (*provider)->copy(to, from.pointer(), from.size) : provider.code();
+    }
+    const bool purges = may_purge_source && from.size >= kLeastPurgedMove && regions.may_purge();
+    for (Range step{from.base, 0}; step.end() != from.end();) {
+        const uintptr_t end = purges ? round_down(step.end() + kMoveStep, kMoveStep) : from.end();
+        step = {step.end(), std::min(end, from.end()) - step.end()};
+        std::memcpy(static_cast<char*>(to) + (step.base - from.base), step.pointer(), step.size);
+        if (const Range pages = whole_pages(step); purges && pages.size != 0) {
+            regions.purge(pages);
+        }
+    }
+    return kOk;
+}
+
+} // namespace umf

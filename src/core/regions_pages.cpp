@@ -1,0 +1,52 @@
+// Purging the pages of regions, and asking for huge ones.
+#include "core/builtin_provider.hpp"
+#include "core/regions.hpp"
+
+namespace umf {
+namespace {
+
+// Each run of huge pages is a mapping of its own, and a process has only so many.
+constexpr uint16_t kMostHugeRuns = 1024;
+
+} // namespace
+
+// Nothing is known of a client's provider, but it would not offer a purge that does harm.
+bool Regions::may_purge() const {
+    return !observed() && !purges_stopped_.load(std::memory_order_relaxed) &&
+           (provider_.traits().purgeable ||
+            (provider_.builtin() == nullptr && provider_.has_purge()));
+}
+
+bool Regions::purge(Range pages) {
+    const Lock lock(mutex_);
+    Region* region = wait_for(pages.base);
+    if (region == nullptr || region->announced != 0 || !may_purge()) {
+        return false;
+    }
+    const Claim claim(*this, *region);
+    const bool had_huge_pages = std::exchange(region->huge_runs, 0) != 0;
+    const Unlock unlocked(mutex_);
+    // Or the system would by and by fill the holes again. Huge pages that are whole stay so.
+    if (had_huge_pages) {
+        provider_.builtin()->advise_huge_pages(region->range, false);
+    }
+    const umf_result_t result = provider_.purge_force(pages.pointer(), pages.size);
+    if (result == kNotSupported) {
+        stop_purging();
+    }
+    return result == kOk;
+}
+
+void Regions::expect_dense_use(Range pages, bool follows) {
+    const Lock lock(mutex_);
+    Region* region = live_.containing(pages.base);
+    if (region == nullptr || region->busy || provider_.builtin() == nullptr || observed() ||
+        (region->huge_runs >= kMostHugeRuns && !follows)) {
+        return;
+    }
+    region->huge_runs += region->huge_runs == 0 || !follows ? 1 : 0;
+    const Unlock unlocked(mutex_);
+    provider_.builtin()->advise_huge_pages(pages, true);
+}
+
+} // namespace umf
