@@ -49,7 +49,7 @@ umf_result_t umfxPoolGetFastPath(umf_memory_pool_handle_t pool, unsigned version
     const auto mirror_cache = [](const void* given, heap::CacheFront** mirror) {
         static_cast<heap::SlabHeap*>(const_cast<void*>(given))->mirror_cache(mirror);
     };
-    *static_cast<heap::BorrowedFastPath*>(path) = {heap->path(), mirror_cache};
+    *static_cast<heap::BorrowedFastPath*>(path) = {heap->path(), &heap::page_map, mirror_cache};
     return kOk;
 }
 

@@ -93,8 +93,8 @@ void* umfPoolRealloc(umf_memory_pool_handle_t pool, void* ptr, size_t size) {
     }
     heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
     const auto free_slowly = [&](void* old) { report_cleanup(Pool::from(pool)->free(old)); };
-    if (heap != nullptr && heap->path().try_reallocate(heap->front(), ptr, size, free_slowly))
-        [[likely]] {
+    if (heap != nullptr && heap->path().try_reallocate(heap::page_map, heap->front(), ptr, size,
+                                                       free_slowly)) [[likely]] {
         return ptr;
     }
     return Pool::from(pool)->realloc(ptr, size);
@@ -106,7 +106,7 @@ umf_result_t umfPoolMallocUsableSize(umf_memory_pool_handle_t pool, const void* 
     }
     if (heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
         heap != nullptr && size != nullptr) {
-        if (const size_t usable = heap->path().try_usable_size(ptr)) [[likely]] {
+        if (const size_t usable = heap->path().try_usable_size(heap::page_map, ptr)) [[likely]] {
             *size = usable;
             return kOk;
         }

@@ -26,9 +26,7 @@ umf_result_t free_after(Owned<Fence> holders, Provider& provider, Range range) {
 Regions::~Regions() {
     delete exports.load();
     followers_.delete_all();
-    while (Region* region = spare_.pop_front()) {
-        delete region;
-    }
+    spare_.delete_all();
 }
 
 Regions::Region* Regions::wait_for(uintptr_t address) {
@@ -40,9 +38,12 @@ Regions::Region* Regions::wait_for(uintptr_t address) {
 }
 
 Result<Regions::Region*> Regions::take_record() {
-    Region* region = spare_.empty() ? new Region : spare_.pop_front();
+    Region* region = spare_.empty() ? new Region : spare_.first();
     if (region == nullptr) {
         return kOutOfMemory;
+    }
+    if (!spare_.empty()) {
+        spare_.remove(*region);
     }
     region->borrowed = false;
     region->writable.reset();
@@ -98,7 +99,7 @@ umf_result_t Regions::adopt(Range range, bool borrowed) {
         leave(region);
     }
     if (result != kOk) {
-        spare_.push_back(region);
+        spare_.insert_after(nullptr, region);
     }
     return result;
 }
@@ -187,7 +188,7 @@ umf_result_t Regions::free_when(void* pointer, size_t size, Owned<Fence> holders
         report_cleanup(announce(*region, observer_mask_));
         return result;
     }
-    spare_.push_back(*region);
+    spare_.insert_after(nullptr, *region);
     report_cleanup(result);
     return kOk;
 }
@@ -197,7 +198,7 @@ umf_result_t Regions::free_all() {
     const Lock lock(mutex_);
     while (Region* region = live_.first()) {
         leave(*region);
-        spare_.push_back(*region);
+        spare_.insert_after(nullptr, *region);
         const Unlock unlocked(mutex_);
         os::allow_access(region->range);
         keep_first_failure(

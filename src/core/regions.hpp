@@ -92,7 +92,6 @@ public:
 private:
     struct Region : TreeNode, metadata::Object {
         RegionEntry entry;
-        Link<Region> link;
         Busy busy;
         // A bit for each observer that has been told of it.
         uint8_t announced = 0;
@@ -133,7 +132,7 @@ private:
     AddressTree<Region> live_ UMF_GUARDED_BY(mutex_);
     // A pool may merge away a region while another thread reads its entry for a live block. So
     // records are reused within the pool alone, and their pool and provider never change.
-    List<Region, &Region::link> spare_ UMF_GUARDED_BY(mutex_);
+    AddressTree<Region> spare_ UMF_GUARDED_BY(mutex_);
     AddressTree<Follower> followers_ UMF_GUARDED_BY(mutex_);
     // By their bits. A place with no callbacks is vacant.
     Vector<umfx_pool_observer_t> observers_ UMF_GUARDED_BY(mutex_);

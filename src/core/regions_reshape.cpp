@@ -59,7 +59,7 @@ umf_result_t Regions::split_region(Region& lower, size_t first) {
         }
     }
     if (result != kOk) {
-        spare_.push_back(upper);
+        spare_.insert_after(nullptr, upper);
         return result;
     }
     upper.range = upper_range;
@@ -98,7 +98,7 @@ umf_result_t Regions::merge_regions(Region& lower, Region& upper) {
     lower.range.size = total;
     lower.writable.reset();
     lower.huge_runs = std::max(lower.huge_runs, upper.huge_runs);
-    spare_.push_back(upper);
+    spare_.insert_after(nullptr, upper);
     return kOk;
 }
 

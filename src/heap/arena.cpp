@@ -99,7 +99,8 @@ umf_result_t Arena::grow(size_t least, size_t extra) {
         return fail(kOutOfMemory, "the provider gave NULL for %zu bytes", size);
     }
     provider_alignment_ = std::min(provider_alignment_, alignment_of(address_of(memory)));
-    if (const umf_result_t added = add_extent({address_of(memory), size}, true); added != kOk) {
+    if (const umf_result_t added = add_extent({address_of(memory), size}, is_virtual_);
+        added != kOk) {
         const Unlock unlocked(mutex_);
         report_cleanup(regions_.free(memory, size));
         return added;

@@ -6,7 +6,12 @@ namespace umf::heap {
 namespace {
 
 // A free run of this size is unmapped, or the system would count it against forks and overcommit.
+// That waits until it has lain idle, unless it is longer still.
 constexpr size_t kLongRun = 64 * kMiB;
+constexpr size_t kVeryLongRun = 256 * kMiB;
+
+// Less than this may wait for decay, even when use has collapsed.
+constexpr size_t kHarmlessBytes = 24 * kMiB;
 
 // Less is not worth a system call.
 constexpr size_t kLeastPurge = 12 * kKiB;
@@ -15,13 +20,14 @@ constexpr size_t kLeastPurge = 12 * kKiB;
 
 void Arena::give_back(Piece& piece) {
     const size_t run = ranges_.give_back(piece).range.size;
-    if (spec_.keep_all || !spec_.release_idle || !policy_.may_have_idle(holding())) [[likely]] {
+    if (spec_.keep_all || !spec_.release_idle || !policy_.may_have_idle(holding()) ||
+        (is_virtual_ && ranges_.free_bytes() < kHarmlessBytes)) [[likely]] {
         return;
     }
     if (const size_t idle = policy_.collapsed_bytes(holding())) {
         // Leaving small pieces alone keeps the provider's allocations few.
         release_idle(idle, spec_.granularity / 2);
-    } else if (is_virtual_ && run >= kLongRun && policy_.can_spare(run)) {
+    } else if (is_virtual_ && run >= kVeryLongRun && policy_.can_spare(run)) {
         release_idle(run, kLongRun);
     }
 }
@@ -49,6 +55,10 @@ void Arena::decay(bool quiet) {
         release_idle(left, kLeastPurge);
     } else {
         purge_free(left);
+    }
+    const Piece* longest = ranges_.next_smaller_free(nullptr);
+    if (is_virtual_ && longest != nullptr && longest->clean.size >= kLongRun) {
+        release_idle(ranges_.free_bytes() - ranges_.dirty_bytes(), kLongRun);
     }
     policy_.start_period(holding());
 }

@@ -13,22 +13,26 @@
 
 namespace umf::heap {
 
-// What the fast path sees of one thread's cache for one heap.
-struct CacheFront {
+// What the fast path sees of one thread's cache for one heap. Where a processor may not let loads
+// pass stores whose address is unknown, as in many virtual machines, each load on the way to a bin
+// costs its whole latency. So the bins follow this in memory: one for each class, and then for each
+// class one of blocks that belong to other shards.
+struct alignas(32) CacheFront {
     template <class Use>
     UMF_INLINE bool with_bin(size_t index, Use use) {
         in_use.store(true, std::memory_order_relaxed);
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        const bool done = use(open_bins.load(std::memory_order_relaxed)[index]);
+        const bool done = use(bin(index));
         in_use.store(false, std::memory_order_release);
         return done;
     }
 
-    // For each class a bin, and then for each class one of blocks that belong to other shards.
-    // While the cache is shut, it points to bins that are at once empty and full.
-    std::atomic<Bin*> open_bins;
-    // Never that of a slab, unless the thread refills from it.
-    std::atomic<const void*> shard;
+    UMF_INLINE Bin& bin(size_t index) {
+        return *static_cast<Bin*>(pointer_to(address_of(this + 1) + index * sizeof(Bin)));
+    }
+
+    // The one that the thread refills from, if any.
+    std::atomic<Shard*> shard{nullptr};
     std::atomic<bool> in_use{false};
     // Frees that may pass before one takes the slow path, which keeps the heap's time.
     std::atomic<uint8_t> frees_left{0};
@@ -72,12 +76,12 @@ struct FastPath {
         } else {
             return false;
         }
-        return cache.with_bin(size_class, [&](Bin& bin) { return bin.pop(block); });
+        return cache.with_bin(size_class, [&](Bin& bin) { return bin.try_pop(block); });
     }
 
-    UMF_INLINE bool try_free(CacheFront& cache, void* pointer) const {
+    UMF_INLINE bool try_free(const PageMap& pages, CacheFront& cache, void* pointer) const {
         const uintptr_t address = address_of(pointer);
-        Slab* slab = pages->peek(address);
+        Slab* slab = pages.peek(address);
         if (slab == nullptr) [[unlikely]] {
             return false;
         }
@@ -97,12 +101,12 @@ struct FastPath {
             return false;
         }
         cache.frees_left.store(frees_left - 1, std::memory_order_relaxed);
-        return cache.with_bin(bin_index, [&](Bin& bin) { return bin.push({address, state}); });
+        return cache.with_bin(bin_index, [&](Bin& bin) { return bin.try_push({address, state}); });
     }
 
     // 0 unless the address plainly starts a live block.
-    UMF_INLINE size_t try_usable_size(const void* pointer) const {
-        Slab* slab = pages->peek(address_of(pointer));
+    UMF_INLINE size_t try_usable_size(const PageMap& pages, const void* pointer) const {
+        Slab* slab = pages.peek(address_of(pointer));
         return slab != nullptr && slab->heap() == heap && slab->live_state(address_of(pointer))
                    ? slab->block_size()
                    : 0;
@@ -120,9 +124,9 @@ struct FastPath {
 
     // `free_slowly` takes the old block if the cache can't.
     template <class Free>
-    UMF_INLINE bool try_reallocate(CacheFront& cache, void*& block, size_t size,
-                                   Free free_slowly) const {
-        const size_t old_size = try_usable_size(block);
+    UMF_INLINE bool try_reallocate(const PageMap& pages, CacheFront& cache, void*& block,
+                                   size_t size, Free free_slowly) const {
+        const size_t old_size = try_usable_size(pages, block);
         if (old_size == 0 || size == 0 || !writable) {
             return false;
         }
@@ -134,7 +138,7 @@ struct FastPath {
             return false;
         }
         std::memcpy(moved, block, std::min(size, old_size));
-        if (void* old = std::exchange(block, moved); !try_free(cache, old)) {
+        if (void* old = std::exchange(block, moved); !try_free(pages, cache, old)) {
             free_slowly(old);
         }
         return true;
@@ -142,7 +146,6 @@ struct FastPath {
 
     size_t fine_limit = 0;
     size_t largest_request = 0;
-    const PageMap* pages = nullptr;
     const void* heap = nullptr;
     size_t class_count = 0;
     // The pool has calloc and realloc, and the host can write its memory.
@@ -154,15 +157,10 @@ struct FastPath {
 // What the malloc replacement gets from umfxPoolGetFastPath.
 struct BorrowedFastPath {
     FastPath path;
+    const PageMap* pages = nullptr;
     // Has `*mirror`, a variable of the calling thread, point to that thread's cache from now on, if
     // it has one.
     void (*mirror_cache)(const void* heap, CacheFront** mirror) = nullptr;
-};
-
-// A cache that is always shut, for threads that have none. Any thread may write to it.
-struct ShutCache : CacheFront {
-    constexpr ShutCache() : CacheFront{bins, bins} {}
-    Bin bins[2 * UINT8_MAX];
 };
 
 } // namespace umf::heap

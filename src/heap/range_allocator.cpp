@@ -9,6 +9,7 @@ constexpr unsigned kMostSpares = 16;
 
 // How far a bin is searched for a closer fit while a sure fit is at hand.
 constexpr unsigned kCandidatesPerBin = 8;
+constexpr unsigned kBinsForDirtyFit = 4;
 
 size_t padding_for(const Piece& piece, size_t alignment) {
     const size_t excess = piece.range.base - round_down(piece.range.base, alignment);
@@ -224,13 +225,30 @@ Piece* RangeAllocator::closest_fit(unsigned bin, size_t candidates, size_t size,
 
 UMF_INLINE Result<Piece*> RangeAllocator::take_among(size_t candidates, size_t size,
                                                      size_t alignment) {
+    const auto part_of = [&](const Piece& piece) {
+        return Range{piece.range.base + padding_for(piece, alignment), size};
+    };
+    // Pages that were written to cost nothing more, so a looser fit among them comes first.
+    Piece* best = nullptr;
+    size_t least_clean = SIZE_MAX;
+    unsigned bins_left = kBinsForDirtyFit;
     for (unsigned bin = next_filled_bin(bin_for(size)); bin < kBins;
          bin = next_filled_bin(bin + 1)) {
-        if (Piece* piece = closest_fit(bin, candidates, size, alignment)) {
-            return take_part(*piece, {piece->range.base + padding_for(*piece, alignment), size});
+        Piece* piece = closest_fit(bin, candidates, size, alignment);
+        if (piece == nullptr) {
+            continue;
+        }
+        if (const size_t clean =
+                piece->clean.size ? overlap(piece->clean, part_of(*piece)).size : 0;
+            clean < least_clean) {
+            best = piece;
+            least_clean = clean;
+        }
+        if (least_clean == 0 || --bins_left == 0 || dirty_bytes() < size) {
+            break;
         }
     }
-    return nullptr;
+    return best != nullptr ? take_part(*best, part_of(*best)) : nullptr;
 }
 
 Result<Piece*> RangeAllocator::take_quickly(size_t size, size_t alignment) {

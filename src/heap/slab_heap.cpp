@@ -35,7 +35,6 @@ umf_result_t SlabHeap::start(const HeapSpec& spec) {
     slab_alignment_ = spec.slab_alignment;
     path_ = {.fine_limit = std::min(spec.largest_request, FastPath::kFineSizes),
              .largest_request = spec.largest_request,
-             .pages = &page_map,
              .heap = this,
              .class_count = spec.classes.size(),
              .writable = spec.writable};
@@ -161,11 +160,7 @@ Result<void*> SlabHeap::allocate(size_t size) {
     claim_after_fork();
     const size_t size_class = path_.class_for(size);
     ThreadCache* cache = spec_.classes[size_class].cached_blocks != 0 ? own_cache() : nullptr;
-    Shard* shard = shards_[0];
-    if (cache != nullptr) {
-        const Lock lock(cache->mutex);
-        shard = &home_of(*cache);
-    }
+    Shard* shard = &own_shard(cache);
     auto provided = provide_class(*shard, size_class);
     UMF_TRY(provided);
     SlabClass& slab_class = **provided;
@@ -294,9 +289,9 @@ ClassCounters SlabHeap::counters(size_t size_class) {
 PoolUsage SlabHeap::usage() {
     const size_t class_count = spec_.classes.size();
     size_t cached[UINT8_MAX] = {};
-    for_each_cache([&](const ThreadCache& cache) {
+    for_each_cache([&](ThreadCache& cache) {
         for (size_t index = 0; index < class_count; ++index) {
-            cached[index] += cache.bins[index].size() + cache.bins[class_count + index].size();
+            cached[index] += cache.bins()[index].size() + cache.bins()[class_count + index].size();
         }
     });
     // A block may be taken from one shard and returned to another, so only the sums make sense.

@@ -62,7 +62,7 @@ public:
                is_zero_or_power_of_two(alignment) &&
                try_allocate((size + alignment - 1) & ~(alignment - 1), block);
     }
-    UMF_INLINE bool try_free(void* pointer) { return path_.try_free(front(), pointer); }
+    UMF_INLINE bool try_free(void* pointer) { return path_.try_free(page_map, front(), pointer); }
     const FastPath& path() const { return path_; }
     using CacheSet::front;
     using CacheSet::mirror_cache;
@@ -118,6 +118,7 @@ private:
 
     // slab_heap_caches.cpp: the slow paths of threads' caches.
     Shard& home_of(ThreadCache& cache) UMF_REQUIRES(cache.mutex);
+    Shard& own_shard(ThreadCache* cache);
     bool grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec) UMF_REQUIRES(cache.mutex);
     void* take_block(ThreadCache* cache, SlabClass& slab_class, size_t size_class, Slab* new_slab);
     void release(Slab& slab, LooseBlock block);

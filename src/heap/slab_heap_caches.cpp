@@ -31,9 +31,10 @@ void count_slow_path(ThreadCache& cache) {
 
 // The first of those with the fewest threads.
 Shard& SlabHeap::home_of(ThreadCache& cache) {
-    for (uint32_t tolerated = 0; cache.home == nullptr; ++tolerated) {
+    std::atomic<Shard*>& home = cache.front().shard;
+    for (uint32_t tolerated = 0; home == nullptr; ++tolerated) {
         const os::KeepLastError kept;
-        for (size_t index = 0; index < Shard::kMost && cache.home == nullptr; ++index) {
+        for (size_t index = 0; index < Shard::kMost && home == nullptr; ++index) {
             Shard* shard = provide_shard(index).value_or(nullptr);
             if (shard == nullptr) {
                 break;
@@ -41,25 +42,26 @@ Shard& SlabHeap::home_of(ThreadCache& cache) {
             uint32_t threads = shard->threads;
             if (threads <= tolerated &&
                 shard->threads.compare_exchange_strong(threads, threads + 1)) {
-                cache.home = shard;
-                cache.shard.store(shard, std::memory_order_relaxed);
+                home = shard;
             }
         }
     }
-    return *cache.home;
+    return *home;
+}
+
+Shard& SlabHeap::own_shard(ThreadCache* cache) {
+    if (cache == nullptr) {
+        return *shards_[0];
+    }
+    if (Shard* home = cache->front().shard) [[likely]] {
+        return *home;
+    }
+    const Lock lock(cache->mutex);
+    return home_of(*cache);
 }
 
 size_t SlabHeap::own_shard_index() {
-    ThreadCache* cache = own_cache();
-    if (cache == nullptr) {
-        return 0;
-    }
-    if (const void* shard = cache->shard.load(std::memory_order_relaxed);
-        shard != shut_cache.bins) {
-        return static_cast<const Shard*>(shard)->index;
-    }
-    const Lock lock(cache->mutex);
-    return home_of(*cache).index;
+    return own_shard(own_cache()).index;
 }
 
 // Keeps the bin's blocks. A failure leaves it as it is.
@@ -75,16 +77,9 @@ bool SlabHeap::grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec) {
         (total > kBeyondHeapBudget && cache_capacity_bytes_.load() + added > kHeapBudget)) {
         return false;
     }
-    const os::KeepLastError kept;
-    auto* stack = static_cast<LooseBlock*>(metadata::allocate(capacity * sizeof(LooseBlock)));
-    if (stack == nullptr) {
+    if (!ThreadCache::replace_stack(bin, capacity)) {
         return false;
     }
-    LooseBlock* top = std::copy_n(bin.bottom, bin.size(), stack);
-    metadata::release(bin.bottom, bin.capacity() * sizeof(LooseBlock));
-    bin.top.store(top, std::memory_order_relaxed);
-    bin.bottom = stack;
-    bin.limit = stack + capacity;
     cache.capacity_bytes.store(total, std::memory_order_relaxed);
     cache_capacity_bytes_.fetch_add(added);
     return true;
@@ -96,7 +91,7 @@ void* SlabHeap::take_block(ThreadCache* cache, SlabClass& slab_class, size_t siz
     if (cache != nullptr) {
         const Lock lock(cache->mutex);
         count_slow_path(*cache);
-        Bin& bin = cache->bins[size_class];
+        Bin& bin = cache->bins()[size_class];
         if (bin.size() == 0 && (new_slab != nullptr || slab_class.may_have_free_blocks())) {
             grow_bin(*cache, bin, spec_.classes[size_class]);
             const size_t count = bin.capacity() == 0
@@ -110,8 +105,8 @@ void* SlabHeap::take_block(ThreadCache* cache, SlabClass& slab_class, size_t siz
         // Blocks that are on their way to other shards come before a new slab.
         if (new_slab == nullptr &&
             (bin.pop(block) ||
-             (spec_.frugal && cache->bins[path_.class_count + size_class].pop(block)))) {
-            open(*cache);
+             (spec_.frugal && cache->bins()[path_.class_count + size_class].pop(block)))) {
+            open(*cache, bin);
             return block;
         }
     }
@@ -134,20 +129,20 @@ void SlabHeap::release(Slab& slab, LooseBlock block) {
     bool cached = false;
     if (cache != nullptr) {
         count_slow_path(*cache);
-        const bool is_own = slab.shard() == cache->shard.load(std::memory_order_relaxed);
+        const bool is_own = slab.shard() == cache->front().shard.load(std::memory_order_relaxed);
         const size_t index = is_own ? size_class : path_.class_count + size_class;
-        cached = cache->with_bin(index, [&](Bin& bin) { return bin.push(block); });
+        cached = cache->front().with_bin(index, [&](Bin& bin) { return bin.try_push(block); });
         if (!cached) {
             const Lock lock(cache->mutex);
-            Bin& bin = cache->bins[index];
+            Bin& bin = cache->bins()[index];
             if (bin.size() == bin.capacity() && !grow_bin(*cache, bin, spec)) {
                 const size_t oldest = is_own ? (bin.size() + 1) / 2 : bin.size();
                 put({bin.bottom, oldest}, size_class, surplus);
-                bin.top.store(std::copy(bin.bottom + oldest, bin.limit, bin.bottom),
+                bin.top.store(std::copy(bin.bottom + oldest, bin.bottom + bin.size(), bin.bottom),
                               std::memory_order_relaxed);
             }
             cached = bin.push(block);
-            open(*cache);
+            open(*cache, bin);
         }
     }
     if (!cached) {
@@ -155,19 +150,18 @@ void SlabHeap::release(Slab& slab, LooseBlock block) {
         put({&block, 1}, size_class, surplus);
     }
     release_slabs(surplus);
-    if (cache != nullptr && cache->frees_left.load(std::memory_order_relaxed) == 0) {
+    if (cache != nullptr && cache->front().frees_left.load(std::memory_order_relaxed) == 0) {
         tick(*cache);
     }
 }
 
 bool SlabHeap::empty_bins(ThreadCache& cache, SlabList& surplus) {
     bool any = false;
-    for (size_t index = 0; index < cache.bins.size(); ++index) {
-        if (Bin& bin = cache.bins[index]; bin.bottom != nullptr) {
+    for (size_t index = 0; index < cache.bin_count; ++index) {
+        if (Bin& bin = cache.bins()[index]; bin.bottom != nullptr) {
             any |= bin.size() != 0;
             put({bin.bottom, bin.size()}, index % path_.class_count, surplus);
-            metadata::release(bin.bottom, bin.capacity() * sizeof(LooseBlock));
-            bin.top = bin.bottom = bin.limit = nullptr;
+            ThreadCache::replace_stack(bin, 0);
         }
     }
     cache_capacity_bytes_.fetch_sub(cache.capacity_bytes.exchange(0));
@@ -176,8 +170,7 @@ bool SlabHeap::empty_bins(ThreadCache& cache, SlabList& surplus) {
 
 bool SlabHeap::empty_cache(ThreadCache& cache, SlabList& surplus) {
     const bool any = empty_bins(cache, surplus);
-    if (Shard* home = std::exchange(cache.home, nullptr)) {
-        cache.shard.store(shut_cache.bins, std::memory_order_relaxed);
+    if (Shard* home = cache.front().shard.exchange(nullptr)) {
         for (const auto& entry : home->classes) {
             size_t keep = 0;
             if (SlabClass* one = entry; !spec_.frugal && one && one->may_have_free_blocks()) {
@@ -193,7 +186,8 @@ bool SlabHeap::empty_cache(ThreadCache& cache, SlabList& surplus) {
 void SlabHeap::tick(ThreadCache& cache) {
     const uint64_t now = os::monotonic_milliseconds();
     const bool slow = now - std::exchange(cache.last_tick_ms, now) > kSlowTickMs;
-    cache.frees_left.store(slow ? kFreesPerSlowTick : kFreesPerTick, std::memory_order_relaxed);
+    cache.front().frees_left.store(slow ? kFreesPerSlowTick : kFreesPerTick,
+                                   std::memory_order_relaxed);
     if (now >= cache.period_end_ms && std::exchange(cache.period_end_ms, now + kPeriodMs) != 0) {
         SlabList surplus;
         {

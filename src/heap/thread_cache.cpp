@@ -8,9 +8,21 @@ namespace {
 constexpr size_t kWorthABarrier = 4 * kMiB;
 
 // Moves with any use of the cache.
-uint64_t activity_of(const ThreadCache& cache) {
+uint64_t activity_of(ThreadCache& cache) {
     return uint64_t{cache.slow_paths.load(std::memory_order_relaxed)} << 8 |
-           cache.frees_left.load(std::memory_order_relaxed);
+           cache.front().frees_left.load(std::memory_order_relaxed);
+}
+
+size_t record_size(size_t bin_count) {
+    return round_up(sizeof(ThreadCache) + sizeof(CacheFront) + bin_count * sizeof(Bin), kCacheLine);
+}
+
+void shut(ThreadCache& cache) {
+    for (Bin& bin : cache.bins()) {
+        if (bin.bottom != nullptr) {
+            bin.shut();
+        }
+    }
 }
 
 } // namespace
@@ -23,6 +35,7 @@ struct CacheSet::Registry {
     Condition thread_exited;
     Vector<CacheSet*> sets;
     Vector<uint32_t> vacant_slots;
+    uint64_t last_id = 0;
 
     static Registry& get() {
         static constinit Immortal<Registry> registry;
@@ -38,8 +51,7 @@ struct CacheSet::Registry {
         if (caches == nullptr) {
             return kOutOfMemory;
         }
-        std::fill(std::copy_n(thread.caches, thread.cache_count, caches), caches + count,
-                  &shut_cache);
+        std::fill(std::copy_n(thread.caches, thread.cache_count, caches), caches + count, nullptr);
         metadata::release(thread.caches, thread.cache_count * sizeof(void*));
         thread.caches = caches;
         thread.cache_count = count;
@@ -49,22 +61,23 @@ struct CacheSet::Registry {
 
     static void discard(ThreadCache& cache) {
         if (cache.thread != nullptr) {
-            cache.thread->caches[cache.set->slot_] = &shut_cache;
+            cache.thread->caches[cache.set->slot_] = nullptr;
         }
         if (cache.mirror != nullptr) {
-            *cache.mirror = &shut_cache;
+            *cache.mirror = &shut_cache.front;
         }
         cache.set->caches_.remove(cache);
-        delete &cache;
+        cache.destroy();
     }
 
     static void on_thread_exit(ThreadState& thread) {
+        per_thread(&ThreadWords::last_heap) = 0;
         const Lock lock(get().mutex);
         for (uint32_t i = 0; i < thread.cache_count; ++i) {
-            if (thread.caches[i] == &shut_cache) {
+            if (thread.caches[i] == nullptr) {
                 continue;
             }
-            auto& cache = *static_cast<ThreadCache*>(thread.caches[i]);
+            ThreadCache& cache = ThreadCache::behind(*thread.caches[i]);
             CacheSet& set = *cache.set;
             SlabList surplus;
             set.empty_cache(cache, surplus);
@@ -90,9 +103,10 @@ struct CacheSet::Registry {
             }
             set->exiting_threads_ = 0;
             for (ThreadCache& cache : set->caches_) {
-                cache.open_bins = shut_cache.bins;
                 cache.opened = false;
-                if (cache.thread != &peek_thread()) {
+                if (cache.thread == &peek_thread()) {
+                    shut(cache);
+                } else {
                     cache.thread = nullptr;
                     cache.mirror = nullptr;
                 }
@@ -103,10 +117,44 @@ struct CacheSet::Registry {
     static constinit inline ForkHandler fork_handler{.in_child = after_fork_in_child};
 };
 
-ThreadCache::~ThreadCache() {
-    for (const Bin& bin : bins) {
-        metadata::release(bin.bottom, bin.capacity() * sizeof(LooseBlock));
+ThreadCache* ThreadCache::create(size_t bin_count) {
+    void* record = metadata::allocate(record_size(bin_count));
+    if (record == nullptr) {
+        return nullptr;
     }
+    auto* cache = new (record) ThreadCache;
+    cache->bin_count = bin_count;
+    new (cache + 1) CacheFront;
+    std::uninitialized_default_construct(cache->bins().begin(), cache->bins().end());
+    return cache;
+}
+
+void ThreadCache::destroy() {
+    for (Bin& bin : bins()) {
+        replace_stack(bin, 0);
+    }
+    metadata::release(this, record_size(bin_count));
+}
+
+bool ThreadCache::replace_stack(Bin& bin, size_t capacity) {
+    LooseBlock* stack = nullptr;
+    LooseBlock* top = nullptr;
+    if (capacity != 0) {
+        const os::KeepLastError kept;
+        stack = static_cast<LooseBlock*>(metadata::allocate((capacity + 1) * sizeof(LooseBlock)));
+        if (stack == nullptr) {
+            return false;
+        }
+        *stack++ = {capacity, nullptr};
+        top = std::copy_n(bin.bottom, bin.size(), stack);
+    }
+    if (bin.bottom != nullptr) {
+        metadata::release(bin.bottom - 1, (bin.capacity() + 1) * sizeof(LooseBlock));
+    }
+    bin.shut();
+    bin.bottom = stack;
+    bin.top.store(top, std::memory_order_relaxed);
+    return true;
 }
 
 umf_result_t CacheSet::start_caches(size_t bin_count) {
@@ -122,6 +170,7 @@ umf_result_t CacheSet::start_caches(size_t bin_count) {
     slot_ = registry.vacant_slots.back();
     registry.vacant_slots.pop_back();
     registry.sets[slot_] = this;
+    id_ = ++registry.last_id;
     bin_count_ = bin_count;
     return kOk;
 }
@@ -138,49 +187,51 @@ void CacheSet::end_caches() {
     while (exiting_threads_ != 0) {
         registry.thread_exited.wait(registry.mutex);
     }
+    id_ = UINT64_MAX;
     registry.sets[slot_] = nullptr;
     report_cleanup(registry.vacant_slots.push_back(std::exchange(slot_, kNoSlot)));
 }
 
 ThreadCache* CacheSet::attach(ThreadState& thread) {
     const os::KeepLastError kept;
-    Owned<ThreadCache> cache(new ThreadCache);
-    if (!cache || cache->bins.start_with(bin_count_) != kOk) {
-        return nullptr;
-    }
     const Lock lock(Registry::get().mutex);
-    if (Registry::provide_slot(thread, slot_) != kOk) {
-        return nullptr;
+    ThreadCache* cache =
+        Registry::provide_slot(thread, slot_) == kOk ? ThreadCache::create(bin_count_) : nullptr;
+    if (cache != nullptr) {
+        cache->thread = &thread;
+        cache->set = this;
+        caches_.push_back(*cache);
+        thread.caches[slot_] = &cache->front();
     }
-    cache->thread = &thread;
-    cache->set = this;
-    caches_.push_back(*cache);
-    thread.caches[slot_] = cache.get();
-    return cache.release();
+    return cache;
 }
 
 ThreadCache* CacheSet::own_cache() {
-    if (CacheFront& own = front(); &own != &shut_cache) [[likely]] {
-        return static_cast<ThreadCache*>(&own);
+    // Making the thread's state may call malloc, and that may make the cache.
+    if (&front() == &shut_cache.front && this_thread() == nullptr) [[unlikely]] {
+        return nullptr;
     }
-    ThreadState* thread = this_thread();
-    // Making the thread's state may have called malloc, and that may have made the cache.
-    return thread == nullptr ? nullptr : &front() != &shut_cache ? own_cache() : attach(*thread);
+    CacheFront& own = front();
+    return &own != &shut_cache.front ? &ThreadCache::behind(own) : attach(peek_thread());
 }
 
 void CacheSet::mirror_cache(CacheFront** mirror) {
-    if (CacheFront& own = front(); &own != &shut_cache && !inside_fork_gate()) {
+    if (CacheFront& own = front(); &own != &shut_cache.front && !inside_fork_gate()) {
         const Lock lock(Registry::get().mutex);
-        static_cast<ThreadCache&>(own).mirror = mirror;
+        ThreadCache::behind(own).mirror = mirror;
         *mirror = &own;
     }
 }
 
-void CacheSet::open(ThreadCache& cache) {
-    if (cache.open_bins.load(std::memory_order_relaxed) == shut_cache.bins) [[unlikely]] {
-        cache.opened = !shut_ && !owned_in_.load().inherited() && os::process_barrier_available();
-        cache.open_bins.store(cache.opened ? cache.bins.data() : shut_cache.bins,
-                              std::memory_order_relaxed);
+void CacheSet::open(ThreadCache& cache, Bin& bin) {
+    if (bin.ceiling.load(std::memory_order_relaxed) != 0 || shut_ || owned_in_.load().inherited()) {
+        return;
+    }
+    if (os::process_barrier_available()) {
+        cache.opened = true;
+        bin.open();
+    } else if (std::exchange(cache.opened, false)) {
+        shut(cache);
     }
 }
 
@@ -191,7 +242,7 @@ bool CacheSet::drain_batch(std::span<ThreadCache* const> caches,
     };
     for (ThreadCache* cache : caches) {
         cache->mutex.lock();
-        cache->open_bins = shut_cache.bins;
+        shut(*cache);
     }
     const bool barrier_passed =
         std::any_of(caches.begin(), caches.end(), is_exposed) && os::process_barrier();
@@ -199,7 +250,7 @@ bool CacheSet::drain_batch(std::span<ThreadCache* const> caches,
     for (ThreadCache* cache : caches) {
         if (!is_exposed(cache) || barrier_passed) {
             for (Backoff backoff;
-                 is_exposed(cache) && cache->in_use.load(std::memory_order_acquire);) {
+                 is_exposed(cache) && cache->front().in_use.load(std::memory_order_acquire);) {
                 backoff.pause();
             }
             cache->opened = false;
@@ -218,11 +269,11 @@ bool CacheSet::drain_caches(Drain which) {
     bool any = false;
     {
         const Lock lock(Registry::get().mutex);
-        const auto is_idle = [](const ThreadCache& cache) {
+        const auto is_idle = [](ThreadCache& cache) {
             return cache.activity_seen == activity_of(cache);
         };
         size_t idle_bytes = 0;
-        for (const ThreadCache& cache : caches_) {
+        for (ThreadCache& cache : caches_) {
             idle_bytes +=
                 which == Drain::IdleIfLarge && is_idle(cache) ? cache.capacity_bytes.load() : 0;
         }
@@ -248,7 +299,7 @@ bool CacheSet::drain_caches(Drain which) {
     return any;
 }
 
-void CacheSet::for_each_cache(FunctionRef<void(const ThreadCache&)> visit) {
+void CacheSet::for_each_cache(FunctionRef<void(ThreadCache&)> visit) {
     const Lock lock(Registry::get().mutex);
     for (ThreadCache& cache : caches_) {
         if (cache.capacity_bytes != 0) {

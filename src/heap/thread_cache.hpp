@@ -1,9 +1,9 @@
 // Each thread's bins for each heap, and how another thread takes them away.
 //
-// The fast path raises the cache's `in_use` flag, then reads its `open_bins`. A reclaimer shuts
-// `open_bins`, makes every thread pass a memory barrier, then waits for the flag to fall. Either
-// the owner sees it shut or the reclaimer sees the flag. Where the system refuses that barrier the
-// bins are never opened, and the owner reaches them under the cache's mutex alone.
+// The fast path raises the cache's `in_use` flag, then reads a bin's bounds. A reclaimer shuts the
+// bins, makes every thread pass a memory barrier, then waits for the flag to fall. Either the owner
+// sees a bin shut or the reclaimer sees the flag. Where the system refuses that barrier the bins
+// are never opened, and the owner reaches them under the cache's mutex alone.
 #pragma once
 
 #include "heap/fast_path.hpp"
@@ -14,18 +14,32 @@ namespace umf::heap {
 
 class CacheSet;
 
+// For threads that have no cache. Any thread may write to its front.
+struct ShutCache {
+    CacheFront front;
+    Bin bins[2 * UINT8_MAX];
+};
 extern UMF_HIDDEN constinit ShutCache shut_cache;
 
-struct alignas(kCacheLine) ThreadCache : CacheFront, metadata::Object, Pinned {
-    ThreadCache() : CacheFront{shut_cache.bins, shut_cache.bins} {}
-    ~ThreadCache();
+// One allocation: this, its front, and the bins.
+struct alignas(kCacheLine) ThreadCache : Pinned {
+    static ThreadCache* create(size_t bin_count);
+    void destroy();
 
-    // Guards these, and the bins unless they are open.
+    static ThreadCache& behind(CacheFront& front) {
+        return *(reinterpret_cast<ThreadCache*>(&front) - 1);
+    }
+    CacheFront& front() { return *reinterpret_cast<CacheFront*>(this + 1); }
+    std::span<Bin> bins() { return {&front().bin(0), bin_count}; }
+
+    // The bin is shut afterwards, and has no stack if `capacity` is 0. False changes nothing.
+    static bool replace_stack(Bin& bin, size_t capacity);
+
+    // Guards the bins on the slow path, the front's shard, and `opened`.
     Mutex mutex;
-    Vector<Bin> bins;
-    Shard* home = nullptr;
-    // The fast path may be using the bins.
+    // The fast path may be using a bin.
     bool opened = false;
+    size_t bin_count = 0;
     // What its bins could hold.
     std::atomic<size_t> capacity_bytes{0};
     std::atomic<uint32_t> slow_paths{0};
@@ -47,8 +61,17 @@ class CacheSet : Pinned {
 public:
     // The calling thread's, which may be shut.
     UMF_INLINE CacheFront& front() const {
+        if (per_thread(&ThreadWords::last_heap) == id_) [[likely]] {
+            return *per_thread(&ThreadWords::last_cache);
+        }
         const ThreadState& thread = peek_thread();
-        return slot_ < thread.cache_count ? *thread.caches[slot_] : shut_cache;
+        CacheFront* own = slot_ < thread.cache_count ? thread.caches[slot_] : nullptr;
+        if (own == nullptr) {
+            return shut_cache.front;
+        }
+        per_thread(&ThreadWords::last_cache) = own;
+        per_thread(&ThreadWords::last_heap) = id_;
+        return *own;
     }
 
     void mirror_cache(CacheFront** mirror);
@@ -75,8 +98,8 @@ protected:
     // The calling thread's, made on first use. NULL if it can't have one.
     ThreadCache* own_cache();
 
-    // Opens the caller's own cache to the fast path, if that may be.
-    void open(ThreadCache& cache) UMF_REQUIRES(cache.mutex);
+    // Opens a bin of the caller's own cache to the fast path, if that may be.
+    void open(ThreadCache& cache, Bin& bin) UMF_REQUIRES(cache.mutex);
 
     // Before any thread has a cache: keeps the fast path shut.
     void shut_for_good() { shut_ = true; }
@@ -92,7 +115,7 @@ protected:
     bool drain_caches(Drain which);
 
     // Runs under the cache's mutex.
-    void for_each_cache(FunctionRef<void(const ThreadCache&)> visit);
+    void for_each_cache(FunctionRef<void(ThreadCache&)> visit);
 
     // Returns a cache's blocks to their slabs, under locks, and tells whether it had any; and then,
     // under none, lets go of the slabs that this left over.
@@ -106,6 +129,8 @@ private:
     ThreadCache* attach(ThreadState& thread);
     bool drain_batch(std::span<ThreadCache* const> caches, SlabList& surplus);
 
+    // Never reused, unlike a slot or an address.
+    uint64_t id_ = UINT64_MAX;
     uint32_t slot_ = kNoSlot;
     bool shut_ = false;
     std::atomic<ProcessStamp> owned_in_{ProcessStamp()};

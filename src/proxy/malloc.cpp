@@ -116,7 +116,8 @@ void* malloc(size_t size) noexcept {
 }
 
 void free(void* block) noexcept {
-    if ((cache == nullptr || !proxy::heap.borrowed.path.try_free(*cache, block)) &&
+    if ((cache == nullptr ||
+         !proxy::heap.borrowed.path.try_free(*proxy::heap.borrowed.pages, *cache, block)) &&
         block != nullptr) [[unlikely]] {
         free_slowly(block);
     }
@@ -133,9 +134,10 @@ void* calloc(size_t count, size_t size) noexcept {
 
 void* realloc(void* block, size_t size) noexcept {
     if (cache != nullptr &&
-        (block != nullptr
-             ? proxy::heap.borrowed.path.try_reallocate(*cache, block, size, free_slowly)
-             : proxy::heap.for_new_blocks.try_allocate(*cache, size, block))) [[likely]] {
+        (block != nullptr ? proxy::heap.borrowed.path.try_reallocate(
+                                *proxy::heap.borrowed.pages, *cache, block, size, free_slowly)
+                          : proxy::heap.for_new_blocks.try_allocate(*cache, size, block)))
+        [[likely]] {
         return block;
     }
     return reallocate(block, size, UMF_CALLER);

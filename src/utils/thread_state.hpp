@@ -13,10 +13,6 @@ struct umf_memory_provider_t;
 
 namespace umf {
 
-namespace heap {
-struct CacheFront;
-}
-
 using ErrorText = Text<639>;
 
 struct NativeError {

@@ -16,6 +16,10 @@ namespace umf {
 
 struct ThreadState;
 
+namespace heap {
+struct CacheFront;
+}
+
 namespace os {
 // What thread_pointer() gives until it is set, so that fast paths need no NULL check.
 extern UMF_HIDDEN ThreadState unstarted_thread;
@@ -33,6 +37,9 @@ struct Pass {
 struct ThreadWords {
     ThreadState* state = &os::unstarted_thread;
     fork_gate::Pass pass;
+    // The thread's cache for the heap that it used last; see heap/thread_cache.hpp.
+    uint64_t last_heap = 0;
+    heap::CacheFront* last_cache = nullptr;
 };
 
 #ifdef UMF_FAST_TLS
