@@ -228,6 +228,21 @@ void large(const Load& load) {
     });
 }
 
+// Only a header is written, so the time is the heap's own.
+void large_headers(const Load& load) {
+    in_lanes(load, [&](size_t lane) {
+        Random random(lane);
+        std::array<char*, 16> blocks{};
+        for (size_t step = load.times(1'500'000); step > 0; --step) {
+            char*& block = blocks[random.below(blocks.size())];
+            give_back(block);
+            block = checked(api::malloc(random.size(64 << 10, 4)));
+            block[0] = 1;
+        }
+        give_all_back(blocks);
+    });
+}
+
 // Buffers grow side by side, an eighth at a time. Most end small, and a few at up to 16 MiB.
 void growth(const Load& load) {
     struct Buffer {
@@ -344,10 +359,17 @@ void documents(const Load& load) {
 }
 
 constexpr std::pair<std::string_view, void (*)(const Load&)> kPatterns[] = {
-    {"small", small},         {"server", server}, {"handoff", handoff},
-    {"survivors", survivors}, {"large", large},   {"false-sharing", false_sharing},
-    {"realloc", growth},      {"calloc", zeroed}, {"trees", trees},
-    {"documents", documents}};
+    {"small", small},
+    {"server", server},
+    {"handoff", handoff},
+    {"survivors", survivors},
+    {"large", large},
+    {"false-sharing", false_sharing},
+    {"realloc", growth},
+    {"calloc", zeroed},
+    {"trees", trees},
+    {"documents", documents},
+    {"large-headers", large_headers}};
 
 } // namespace
 } // namespace umf::bench

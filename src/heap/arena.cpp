@@ -1,5 +1,7 @@
 #include "heap/arena.hpp"
 
+#include "utils/os/system.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -19,9 +21,19 @@ constexpr size_t kLeastOnGrid = 2 * kMiB;
 constexpr size_t kHugePage = 2 * kMiB;
 constexpr size_t kSlabBytesBeforeHugePages = 6 * kMiB;
 
-// The lock is crowded if this share of so many entries find it taken.
-constexpr uint16_t kEntriesPerVerdict = 256;
-constexpr uint16_t kCrowdedShare = 4;
+// The lock is crowded if it is found taken so often within that time.
+constexpr uint32_t kCrowdedWaits = 256;
+constexpr uint64_t kCrowdedMs = 8;
+
+// Before it grows, an arena of the system's memory returns dirty pieces beyond this many bytes, and
+// beyond as many as are in use.
+constexpr size_t kDirtyBeforeShedding = 128 * kMiB;
+
+// A block grows into clean pages only while dirty ones are fewer than this many times its size.
+constexpr size_t kDirtyBeforeMoving = 4;
+
+// The regions of several arenas lie between each other and can't join, so each must be long.
+constexpr size_t kCrowdedStep = 64 * kMiB;
 
 // A piece that is taken but not a block, such as a slab, has the status Free.
 BlockStatus status_of(const Piece& piece) {
@@ -34,10 +46,10 @@ void set_status(Piece& piece, BlockStatus status) {
 
 } // namespace
 
-Arena::Arena(Regions& regions, const ArenaSpec& spec)
+Arena::Arena(Regions& regions, const ArenaSpec& spec, bool crowded)
     : regions_(regions), spec_(spec), page_(regions.provider().min_page_size_or_zero()),
       is_virtual_(regions.provider().traits().zeroed),
-      sheds_(!spec.keep_all && !regions.provider().traits().prefers_growth),
+      sheds_(!spec.keep_all && !regions.provider().traits().prefers_growth), crowded_(crowded),
       split_unit_(regions.provider().has_split_and_merge() ? page_ : 0),
       provider_alignment_(std::max(alignment_of(page_), kSlabAlignment)),
       grows_in_place_(is_virtual_) {
@@ -133,22 +145,26 @@ UMF_INLINE Result<Piece*> Arena::take(size_t size, size_t alignment, bool is_blo
         // If the new memory is worse aligned than any before, the next round asks for more.
         const size_t least = size + alignment - std::min(alignment, provider_alignment_);
         const auto plan = policy_.plan_growth(holding(), least - free_tail(least));
-        if (plan.shed != 0 && sheds_) {
-            report_cleanup(release_free(plan.shed, spec_.granularity).code());
+        const size_t tolerated =
+            std::min(holding().dirty, std::max(holding().used(), kDirtyBeforeShedding));
+        if (const size_t shed = is_virtual_ ? holding().dirty - tolerated : plan.shed;
+            shed != 0 && sheds_) {
+            report_cleanup(release_free(shed, spec_.granularity).code());
         }
-        const bool may_overshoot = is_block && size > spec_.granularity / 32;
-        grown = grow(least - free_tail(least), may_overshoot ? plan.extra : 0);
+        // Each new mapping stalls every thread's page faults, so the system is asked seldom.
+        const bool may_overshoot = is_virtual_ || (is_block && size > spec_.granularity / 32);
+        const size_t extra = std::max(may_overshoot ? plan.extra : 0, crowded() ? kCrowdedStep : 0);
+        grown = grow(least - free_tail(least), extra);
     }
 }
 
 // More arenas would hold more of a device's or a file's memory, where the system's costs nothing.
-UMF_INLINE void Arena::note_entry(bool waited) {
-    waits_ += waited ? 1 : 0;
-    if (++entries_ == kEntriesPerVerdict) [[unlikely]] {
-        if (is_virtual_ && waits_ >= entries_ / kCrowdedShare) {
-            crowded_ = true;
-        }
-        entries_ = waits_ = 0;
+void Arena::note_wait() {
+    if (++waits_ == kCrowdedWaits) {
+        const uint64_t now = os::monotonic_milliseconds();
+        crowded_ =
+            crowded() || (now - std::exchange(waits_since_ms_, now) <= kCrowdedMs && is_virtual_);
+        waits_ = 0;
     }
 }
 
@@ -160,7 +176,9 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
     size = round_up(size, std::clamp(alignment, kBlockGranule, kSlabAlignment));
     const bool waits = mutex_.is_held();
     const Lock lock(mutex_);
-    note_entry(waits);
+    if (waits) [[unlikely]] {
+        note_wait();
+    }
     auto piece = take(size, std::max(alignment, kLeastAlignment), true);
     UMF_TRY(piece);
     set_status(**piece, BlockStatus::Live);
@@ -180,18 +198,24 @@ Result<uintptr_t> Arena::acquire_slab(size_t size) {
 Result<uintptr_t> Arena::acquire_range(size_t size, size_t alignment) {
     const bool waits = mutex_.is_held();
     const Lock lock(mutex_);
-    note_entry(waits);
+    if (waits) [[unlikely]] {
+        note_wait();
+    }
     auto piece = take(size, alignment, false);
     UMF_TRY(piece);
     const Range range = (*piece)->range;
-    const Range huge{round_down(range.last(), kHugePage), kHugePage};
     const Range clean = std::exchange((*piece)->clean, {});
+    const uintptr_t first = round_down(range.last(), kHugePage);
+    const size_t slab_bytes = holding().used() - block_bytes_;
     // The slab is the first to reach into a huge page that is clean.
     if (const Piece* next = (*piece)->in_order.next;
-        is_virtual_ && clean.contains(huge.base) && !RangeAllocator::ends_extent(**piece) &&
-        next->free && next->clean.covers({range.end(), huge.end() - range.end()}) &&
-        holding().used() - block_bytes_ >= kSlabBytesBeforeHugePages) {
-        const bool follows = std::exchange(dense_end_, huge.end()) == huge.base;
+        is_virtual_ && clean.contains(first) && !dense_.contains(first) &&
+        !RangeAllocator::ends_extent(**piece) && next->free && next->clean.base == range.end() &&
+        next->clean.end() >= first + kHugePage && slab_bytes >= kSlabBytesBeforeHugePages) {
+        const size_t size =
+            std::min(next->clean.end() - first, std::max(slab_bytes / 4, kHugePage));
+        const Range huge{first, round_down(size, kHugePage)};
+        const bool follows = std::exchange(dense_, huge).end() == huge.base;
         const Unlock unlocked(mutex_);
         regions_.expect_dense_use(huge, follows);
     }
@@ -250,6 +274,14 @@ bool Arena::resize_in_place(const Block& block, size_t size) {
     size = round_up(size, kBlockGranule);
     const Lock lock(mutex_);
     Piece& piece = *static_cast<Piece*>(block.record);
+    // Growing into new pages would leave ever more of the used ones idle.
+    const Piece* next = piece.in_order.next;
+    if (is_virtual_ && size > piece.range.size &&
+        ranges_.dirty_bytes() / kDirtyBeforeMoving > size &&
+        (next == nullptr || (next->free && (next->clean.contains(piece.range.base + size - 1) ||
+                                            next->range.end() < piece.range.base + size)))) {
+        return false;
+    }
     if (!ranges_.resize_in_place(piece, size)) {
         // At the arena's top, new memory may follow the block.
         const Piece* last = ranges_.pieces().last();

@@ -28,7 +28,7 @@ public:
     static constexpr size_t kSlabAlignment = 4 * kKiB;
     static constexpr size_t kLargestRequest = size_t{1} << 47;
 
-    Arena(Regions& regions, const ArenaSpec& spec);
+    Arena(Regions& regions, const ArenaSpec& spec, bool crowded = false);
 
     struct Allocation {
         Range range;
@@ -81,7 +81,7 @@ private:
     umf_result_t add_extent(Range range, bool clean) UMF_REQUIRES(mutex_);
     bool join_at(uintptr_t address) UMF_REQUIRES(mutex_);
     void end_block(Piece& piece) UMF_REQUIRES(mutex_);
-    void note_entry(bool waited) UMF_REQUIRES(mutex_);
+    void note_wait() UMF_REQUIRES(mutex_);
 
     // arena_release.cpp: giving memory back.
     void give_back(Piece& piece) UMF_REQUIRES(mutex_);
@@ -106,7 +106,7 @@ private:
     const bool is_virtual_;
     // It gives back pieces that are too small for a request before it grows.
     const bool sheds_;
-    std::atomic<bool> crowded_{false};
+    std::atomic<bool> crowded_;
 
     // One thread at a time changes where extents meet.
     Busy reshaping_;
@@ -117,9 +117,10 @@ private:
     size_t provider_alignment_ UMF_GUARDED_BY(mutex_);
     // The latest provider allocation was joined to the top of the others.
     bool grows_in_place_ UMF_GUARDED_BY(mutex_);
-    uint16_t entries_ UMF_GUARDED_BY(mutex_) = 0;
-    uint16_t waits_ UMF_GUARDED_BY(mutex_) = 0;
-    uintptr_t dense_end_ UMF_GUARDED_BY(mutex_) = 0;
+    uint32_t waits_ UMF_GUARDED_BY(mutex_) = 0;
+    uint64_t waits_since_ms_ UMF_GUARDED_BY(mutex_) = 0;
+    // What it last asked huge pages for.
+    Range dense_ UMF_GUARDED_BY(mutex_);
     size_t block_count_ UMF_GUARDED_BY(mutex_) = 0;
     size_t block_bytes_ UMF_GUARDED_BY(mutex_) = 0;
     ReservePolicy policy_ UMF_GUARDED_BY(mutex_);

@@ -51,7 +51,7 @@ UMF_INLINE auto Arenas::take_from_any(Take take) {
     }
     const size_t own = slabs_.own_shard_index() % kMost;
     if (others->arenas[own] == nullptr) [[unlikely]] {
-        auto* made = new Arena(regions_, spec_);
+        auto* made = new Arena(regions_, spec_, true);
         if (Arena* none = nullptr; !others->arenas[own].compare_exchange_strong(none, made)) {
             delete made;
         }

@@ -10,7 +10,8 @@
 
 namespace umf::heap {
 
-struct Piece : TreeNode, metadata::Object {
+// Those of two threads' arenas never share a cache line.
+struct alignas(kCacheLine) Piece : TreeNode, metadata::Object {
     Link<Piece> in_order;
     Link<Piece> in_bin;
     // Its base, while it is taken.
