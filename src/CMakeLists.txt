@@ -27,6 +27,22 @@ if(NOT WIN32)
     set_property(SOURCE utils/thread_words.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
 endif()
 
+# Settings know the built-in names before any such provider or pool is made. Each is a constant
+# `k...Name`, in the folder of its kind.
+foreach(kind provider pool)
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS ${kind}/*.[ch]pp)
+    set(names "")
+    foreach(file IN LISTS files)
+        file(STRINGS ${file} lines REGEX "static constexpr const char\\* k[A-Za-z]+Name = \"")
+        string(REGEX MATCHALL "\"[A-Za-z_0-9]+\"" found "${lines}")
+        list(APPEND names ${found})
+    endforeach()
+    list(JOIN names , names)
+    string(TOUPPER ${kind} kind)
+    set_property(SOURCE ctl/defaults.cpp APPEND PROPERTY
+        COMPILE_DEFINITIONS UMF_${kind}_NAMES=${names})
+endforeach()
+
 add_library(umf_objects OBJECT ${inner_sources} ${api_sources})
 target_include_directories(umf_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(umf_objects PUBLIC umf_headers PRIVATE umf_freestanding)

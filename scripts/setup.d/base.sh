@@ -8,6 +8,9 @@ debian_packages libcli11-dev nlohmann-json3-dev libncurses-dev
 # Programs that are tried under the malloc replacement.
 debian_packages perl sqlite3 file man-db openssh-client
 
+# For the example of allocator hooks.
+debian_packages libsqlite3-dev
+
 # Of CUDA only the driver's header is needed. An installed toolkit has it.
 has_cuda_header() {
     local folder

@@ -9,7 +9,7 @@ using namespace umf;
 namespace {
 
 bool contains(umf_memory_pool_handle_t pool, const void* pointer) {
-    return pool != nullptr && Pool::from(pool)->regions().contains(pointer);
+    return pool != nullptr && Pool::from(pool)->contains(pointer);
 }
 
 UMF_NOINLINE void free_slowly(umf_memory_pool_handle_t pool, void* pointer,

@@ -10,9 +10,15 @@ umf_result_t umfPoolGetIPCHandleSize(umf_memory_pool_handle_t pool, size_t* size
     if (pool == nullptr || size == nullptr) {
         return fail_null();
     }
-    size_t blob_size = 0;
-    UMF_TRY(Pool::from(pool)->provider().ipc_blob_size(&blob_size));
-    return ipc::handle_size_for(blob_size).store(size);
+    std::optional<size_t> largest;
+    umf_result_t refusal = kOk;
+    for (Pool* part : Pool::from(pool)->parts()) {
+        size_t blob_size = 0;
+        if ((refusal = part->provider().ipc_blob_size(&blob_size)) == kOk) {
+            largest = std::max(largest.value_or(0), blob_size);
+        }
+    }
+    return largest ? ipc::handle_size_for(*largest).store(size) : refusal;
 }
 
 umf_result_t umfGetIPCHandle(const void* ptr, umf_ipc_handle_t* handle, size_t* size) {
@@ -58,10 +64,20 @@ umf_result_t umfOpenIPCHandle(umf_ipc_handler_handle_t handler, umf_ipc_handle_t
     if (handler == nullptr || handle == nullptr || ptr == nullptr) {
         return fail_null();
     }
-    auto block = ipc::open_block({.pool = static_cast<Pool*>(handler)}, handle, SIZE_MAX);
-    UMF_TRY(block);
-    *ptr = block->pointer();
-    return kOk;
+    // A tier refuses another kind of provider's handle before it acts on any of it.
+    umf_result_t result = kNotSupported;
+    for (Pool* part : static_cast<Pool*>(handler)->parts()) {
+        auto block = ipc::open_block({.pool = part}, handle, SIZE_MAX);
+        if (block) {
+            *ptr = block->pointer();
+            return kOk;
+        }
+        result = block.code() != kNotSupported ? block.code() : result;
+        if (result != kNotSupported && result != kInvalidArgument) {
+            break;
+        }
+    }
+    return result;
 }
 
 umf_result_t umfCloseIPCHandle(void* ptr) {

@@ -3,6 +3,7 @@
 #include "ipc/importer.hpp"
 #include "observe/monitor.hpp"
 
+#include <umf/ext/hooks.h>
 #include <umf/memory_pool.h>
 
 using namespace umf;
@@ -16,6 +17,11 @@ UMF_COLD void* refuse_allocation(const char* function = UMF_CALLER_NAME) {
 
 UMF_COLD umf_result_t fail_unknown_address(const void* pointer) {
     return fail(kInvalidArgument, "%p is in no tracked pool", pointer);
+}
+
+UMF_INLINE Pool* pool_at(const void* pointer) {
+    umf_memory_pool_t* found = find_pool(pointer);
+    return found != nullptr ? &Pool::from(found)->whole() : nullptr;
 }
 
 UMF_INLINE umf_result_t free_to(Pool& pool, void* pointer) {
@@ -45,6 +51,9 @@ umf_result_t umfPoolDestroy(umf_memory_pool_handle_t pool) {
         return fail_null();
     }
     UMF_TRY(api::check_initialized());
+    if (&Pool::from(pool)->whole() != pool) {
+        return fail(kInvalidArgument, "the pool is a tier; destroy the tiered pool first");
+    }
     umf_result_t result = ipc::close_mappings_of(*Pool::from(pool));
     keep_first_failure(result, Pool::from(pool)->destroy());
     return result;
@@ -126,11 +135,39 @@ umf_result_t umfFree(void* ptr) {
     return pool != nullptr ? free_to(*Pool::from(pool), ptr) : fail_unknown_address(ptr);
 }
 
+void* umfxRealloc(void* ptr, size_t size) {
+    Pool* pool = pool_at(ptr);
+    if (pool == nullptr) [[unlikely]] {
+        fail_unknown_address(ptr);
+        return nullptr;
+    }
+    return umfPoolRealloc(pool, ptr, size);
+}
+
+umf_result_t umfxMallocUsableSize(const void* ptr, size_t* size) {
+    if (umf_memory_pool_t* pool = find_pool(ptr)) [[likely]] {
+        return umfPoolMallocUsableSize(pool, ptr, size);
+    }
+    if (ptr != nullptr || size == nullptr) {
+        return ptr != nullptr ? fail_unknown_address(ptr) : fail_null();
+    }
+    *size = 0;
+    return kOk;
+}
+
+umf_result_t umfxPoolGoodSize(umf_memory_pool_handle_t pool, size_t size, size_t* rounded) {
+    if (pool == nullptr || rounded == nullptr) [[unlikely]] {
+        return fail_null();
+    }
+    *rounded = Pool::from(pool)->good_size(size);
+    return kOk;
+}
+
 umf_result_t umfPoolByPtr(const void* ptr, umf_memory_pool_handle_t* pool) {
     if (ptr == nullptr || pool == nullptr) [[unlikely]] {
         return fail_null();
     }
-    *pool = find_pool(ptr);
+    *pool = pool_at(ptr);
     // Runtimes ask this of foreign pointers all the time, so a miss formats nothing.
     return *pool != nullptr ? kOk : refuse(kInvalidArgument, "the address is in no tracked pool");
 }

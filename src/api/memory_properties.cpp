@@ -8,6 +8,10 @@ using namespace umf;
 
 namespace {
 
+umf_memory_pool_t* whole_of(umf_memory_pool_t* pool) {
+    return pool != nullptr ? &Pool::from(pool)->whole() : nullptr;
+}
+
 constexpr auto kInvalidId = static_cast<unsigned>(UMF_MEMORY_PROPERTY_INVALID);
 
 // Calls `use` with the value, for an id that the library answers itself.
@@ -17,7 +21,7 @@ bool with_own_value(const Properties& properties, unsigned id, Use use) {
     case UMF_MEMORY_PROPERTY_PROVIDER_HANDLE:
         return use(umf_memory_provider_handle_t{properties.provider.load()});
     case UMF_MEMORY_PROPERTY_POOL_HANDLE:
-        return use(properties.pool.load());
+        return use(whole_of(properties.pool.load()));
     case UMF_MEMORY_PROPERTY_BASE_ADDRESS:
         return use(properties.bounds().base);
     case UMF_MEMORY_PROPERTY_BASE_SIZE:

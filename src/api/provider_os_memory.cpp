@@ -2,6 +2,7 @@
 #include "provider/host/os_provider.hpp"
 #include "provider/host/page_source.hpp"
 
+#include <umf/ext/persistence.h>
 #include <umf/ext/proxy.h>
 #include <umf/providers/provider_os_memory.h>
 
@@ -104,4 +105,27 @@ umf_result_t umfxOsMemoryProviderParamsSetHugePages(umf_os_memory_provider_param
 
 umf_result_t umfxGetHugePageSize(umfx_huge_pages_t mode, size_t* size) {
     return size != nullptr ? huge_page_size(api::number_of(mode)).store(size) : fail_null();
+}
+
+umf_result_t
+umfxOsMemoryProviderParamsSetScratchFolder(umf_os_memory_provider_params_handle_t params,
+                                           const char* folder) {
+    if (params == nullptr) {
+        return fail_null();
+    }
+    if (folder != nullptr && (*folder == '\0' || std::strlen(folder) > os::kLongestPath)) {
+        return fail(kInvalidArgument, "a folder's path has 1 to %zu bytes", os::kLongestPath);
+    }
+    params->scratch_folder.assign(folder != nullptr ? folder : "");
+    return kOk;
+}
+
+umf_result_t umfxScratchProviderCreate(const char* folder, umf_memory_provider_handle_t* provider) {
+    if (folder == nullptr) {
+        return fail_null();
+    }
+    umf_os_memory_provider_params_t params;
+    params.name.assign(OsParams::kScratchName);
+    UMF_TRY(umfxOsMemoryProviderParamsSetScratchFolder(&params, folder));
+    return umfMemoryProviderCreate(&kOsProviderOps, &params, provider);
 }

@@ -1,6 +1,5 @@
 #include "core/block_contents.hpp"
 
-#include "core/builtin_provider.hpp"
 #include "utils/hash.hpp"
 #include "utils/os/memory.hpp"
 
@@ -18,14 +17,6 @@ constexpr size_t kMoveStep = 2 * kMiB;
 bool host_can_write(Regions& regions, const void* block) {
     const auto stated = regions.provider().traits().host_accessible;
     return stated ? *stated : regions.host_can_write(block);
-}
-
-Result<BuiltinProvider*> provider_that_writes(Regions& regions) {
-    if (BuiltinProvider* builtin = regions.provider().builtin()) {
-        return builtin;
-    }
-    return fail(kNotSupported,
-                "the host can't write this memory, so there is no calloc or realloc");
 }
 
 Range whole_pages(Range range) {
@@ -50,8 +41,7 @@ umf_result_t zero_range(Regions& regions, Range range) {
         return kOk;
     }
     if (!host_can_write(regions, range.pointer())) {
-        auto provider = provider_that_writes(regions);
-        return provider ? (*provider)->fill_with_zeros(range) : provider.code();
+        return regions.provider().fill_with_zeros(range);
     }
     const Range pages = whole_pages(range);
     if (range.size >= kLeastPurgedZeros && regions.provider().traits().purgeable &&
@@ -76,8 +66,7 @@ umf_result_t zero_block(Regions& regions, Range block, Range clean) {
 
 umf_result_t move_contents(Regions& regions, Range from, void* to, bool may_purge_source) {
     if (!host_can_write(regions, to) || !host_can_write(regions, from.pointer())) {
-        auto provider = provider_that_writes(regions);
-        return provider ? (*provider)->copy(to, from.pointer(), from.size) : provider.code();
+        return regions.provider().copy(to, from.pointer(), from.size);
     }
     const bool purges = may_purge_source && from.size >= kLeastPurgedMove && regions.may_purge();
     for (Range step{from.base, 0}; step.end() != from.end();) {
@@ -88,6 +77,17 @@ umf_result_t move_contents(Regions& regions, Range from, void* to, bool may_purg
             regions.purge(pages);
         }
     }
+    return kOk;
+}
+
+umf_result_t copy_between(Regions& source, Range from, Regions& target, void* to) {
+    if (!host_can_write(target, to)) {
+        return target.provider().copy(to, from.pointer(), from.size);
+    }
+    if (!host_can_write(source, from.pointer())) {
+        return source.provider().copy(to, from.pointer(), from.size);
+    }
+    std::memcpy(to, from.pointer(), from.size);
     return kOk;
 }
 

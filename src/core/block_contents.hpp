@@ -12,4 +12,7 @@ umf_result_t zero_block(Regions& regions, Range block, Range clean);
 // For a source that nothing reads afterwards, if `may_purge_source`.
 umf_result_t move_contents(Regions& regions, Range from, void* to, bool may_purge_source);
 
+// From a block of one pool to one of another.
+umf_result_t copy_between(Regions& source, Range from, Regions& target, void* to);
+
 } // namespace umf

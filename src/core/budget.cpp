@@ -111,6 +111,7 @@ size_t Budget::try_charge(size_t bytes) {
     const Lock lock(mutex_);
     const size_t room = stats_.limit - stats_.used;
     if (bytes > room) {
+        shortage_.begin();
         return bytes - room;
     }
     stats_.used += bytes;
@@ -120,6 +121,7 @@ size_t Budget::try_charge(size_t bytes) {
 void Budget::credit(size_t bytes) {
     const Lock lock(mutex_);
     stats_.used -= bytes;
+    shortage_.ease();
 }
 
 void Budget::update_peak() {
@@ -144,6 +146,7 @@ bool Budget::try_set_limit(size_t limit) {
         return false;
     }
     stats_.limit = limit;
+    shortage_.ease();
     return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/registry.hpp"
+#include "core/shortage.hpp"
 #include "utils/metadata.hpp"
 
 #include <umf/ext/budget.h>
@@ -81,6 +82,7 @@ private:
     Mutex mutex_;
     umfx_budget_stats_t stats_ UMF_GUARDED_BY(mutex_) = {};
     Callback callback_ UMF_GUARDED_BY(mutex_);
+    Shortage shortage_;
     std::atomic<bool> unmarked_wrappers_{false};
     Text<Registered::kLongestName> name_;
     // These are guarded by the mutex of all budgets.

@@ -11,6 +11,8 @@
 
 namespace umf {
 
+class Storage;
+
 // Methods that are not overridden answer NOT_SUPPORTED. Outputs are never NULL.
 class BuiltinProvider : public metadata::Object, Pinned {
 public:
@@ -72,6 +74,9 @@ public:
 
     // The same throughout the provider's life.
     virtual MemoryTraits traits() const { return {}; }
+
+    // NULL unless a later process can find its bytes again.
+    virtual Storage* storage() { return nullptr; }
 
     // Only advice.
     virtual void advise_huge_pages(Range /*pages*/, bool /*wanted*/) {}

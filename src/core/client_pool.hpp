@@ -18,6 +18,7 @@ public:
     void abandon_state() { initialized_ = false; }
 
     umf_result_t usable_size(const void* pointer, size_t* out) override;
+    size_t good_size(size_t size) override { return inner_ ? inner_->good_size(size) : size; }
     umf_result_t last_allocation_error() override;
     umf_result_t name(const char** out) override;
     umf_result_t control(const ctl::Query& query) override;

@@ -57,6 +57,7 @@ umf_result_t Ledger::alloc(size_t size, void* const* out, Call call) {
         result = call();
     }
     if (result != kOk || *out == nullptr || size == 0) {
+        shortage_.begin();
         credit(size);
         return result;
     }
@@ -92,6 +93,7 @@ umf_result_t Ledger::free(void* pointer, size_t size, Call call) {
         result = call();
     }
     if (result == kOk || !part) {
+        shortage_.ease();
         credit(result == kOk && call_context().frees_kept == kept_before ? end - address : 0);
         return result;
     }

@@ -53,6 +53,7 @@ private:
     size_t charged_ UMF_GUARDED_BY(mutex_) = 0;
     // A client's provider has asked it for memory, and may be wrapping it.
     bool serves_clients_ UMF_GUARDED_BY(mutex_) = false;
+    Shortage shortage_;
     std::atomic<size_t> given_out_{0};
     std::atomic<size_t> peak_{0};
 };

@@ -7,6 +7,12 @@
 
 namespace umf {
 
+template <class... Parameters>
+struct ClientFunction {
+    umf_result_t (*function)(void* context, Parameters...) = nullptr;
+    void* context = nullptr;
+};
+
 // What a provider states about its memory. Where an answer is empty, the library asks the system
 // about each region.
 struct MemoryTraits {
@@ -27,6 +33,9 @@ struct MemoryTraits {
     // size that it touches, and get_ipc_blob accepts any such part of an allocation. The blob stays
     // good, and can be put, when the allocation is split or merged outside that part.
     size_t export_granule = 0;
+    // A client's ways with memory that the host can't access. A built-in provider has methods.
+    ClientFunction<void*, int, size_t> fill = {};
+    ClientFunction<void*, const void*, size_t> copy = {};
 };
 
 inline umf_result_t refuse_parents_memory() {

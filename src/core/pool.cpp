@@ -38,8 +38,7 @@ template <class Attempt>
 UMF_INLINE void* Pool::serve(Attempt attempt) {
     Result<void*> block = attempt();
     if (!block) [[unlikely]] {
-        const umf_result_t cause = block.code();
-        if (cause == kInvalidArgument || cause == kInvalidAlignment || cause == kNotSupported ||
+        if (is_bad_request(block.code()) ||
             !reclaim_and_retry(this, [&] { return static_cast<bool>(block = attempt()); })) {
             set_last_error(block.code());
             return nullptr;
@@ -68,6 +67,7 @@ void* Pool::aligned_malloc(size_t size, size_t alignment) {
 umf_result_t Pool::free(void* pointer) {
     const umf_result_t result = deallocate(pointer);
     note_use();
+    note_room(false);
     return result;
 }
 
@@ -94,6 +94,9 @@ umf_result_t Pool::trim_to(size_t /*keep*/) {
 umf_result_t Pool::trim(size_t keep) {
     deferred_.poll_all();
     held_ranges::poll_all();
+    if (keep == 0) {
+        trim_claims();
+    }
     return trim_to(keep);
 }
 
@@ -111,6 +114,7 @@ bool Pool::reclaim(Reclaim step) {
     }
     unused_ = Unused::BeingReclaimed;
     any |= give_back_unused(step);
+    any |= trim_claims();
     // Nothing tells when a fence ends, or what a client's pool does by itself.
     const bool settled = step.thorough && deferred_.size() == 0 && knows_blocks();
     Unused undisturbed = Unused::BeingReclaimed;
@@ -179,24 +183,50 @@ umf_result_t Pool::free_when(void* pointer, Owned<Fence>& work) {
     deferred_.glance();
     deferred_.add(std::move(*deferred));
     note_use();
+    // So that a request comes to poll the fence.
+    note_room(false);
     return kOk;
 }
 
 umf_result_t Pool::collect() {
     deferred_.poll_all();
     umf_result_t result = deferred_.take_failure();
-    keep_first_failure(result, &block_keeper() != this ? block_keeper().collect() : kOk);
+    for (Pool* part : parts_) {
+        Pool& inner = part != this ? *part : block_keeper();
+        keep_first_failure(result, &inner != this ? inner.collect() : kOk);
+    }
     held_ranges::poll_all();
     return result;
 }
 
 size_t Pool::pending_frees() {
-    return deferred_.size() + (&block_keeper() != this ? block_keeper().pending_frees() : 0);
+    size_t count = deferred_.size();
+    for (Pool* part : parts_) {
+        Pool& inner = part != this ? *part : block_keeper();
+        count += &inner != this ? inner.pending_frees() : 0;
+    }
+    return count;
 }
 
 size_t Pool::allocation_count() {
-    const size_t live = usage().live_blocks;
-    return live - std::min(live, deferred_.blocks());
+    size_t count = 0;
+    for (Pool* part : parts_) {
+        const size_t live = part->usage().live_blocks;
+        count += live - std::min(live, part->deferred_.blocks());
+    }
+    return count;
+}
+
+bool Pool::contains(const void* pointer) const {
+    return std::any_of(parts_.begin(), parts_.end(),
+                       [&](const Pool* part) { return part->regions_.contains(pointer); });
+}
+
+void Pool::become_part_of(Pool* whole, Refusals* refusals) {
+    refusals_ = refusals;
+    block_keeper().refusals_ = refusals;
+    whole_ = whole != nullptr ? whole : this;
+    live_bytes().count_towards(whole != nullptr ? &whole->live_bytes() : nullptr);
 }
 
 umf_result_t Pool::adopt(Range /*range*/, bool /*transferred*/) {

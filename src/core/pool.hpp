@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/reclaim.hpp"
+#include "core/refusals.hpp"
 #include "core/regions.hpp"
 #include "utils/thread_state.hpp"
 
@@ -48,13 +49,14 @@ public:
     static Pool* from(umf_memory_pool_handle_t handle) { return static_cast<Pool*>(handle); }
 
     // The calls of the public API, beyond the thread caches.
-    void* malloc(size_t size);
-    void* calloc(size_t count, size_t size);
-    void* realloc(void* pointer, size_t size);
-    void* aligned_malloc(size_t size, size_t alignment);
-    umf_result_t free(void* pointer);
+    virtual void* malloc(size_t size);
+    virtual void* calloc(size_t count, size_t size);
+    virtual void* realloc(void* pointer, size_t size);
+    virtual void* aligned_malloc(size_t size, size_t alignment);
+    virtual umf_result_t free(void* pointer);
     umf_result_t trim(size_t keep);
     virtual umf_result_t usable_size(const void* pointer, size_t* out);
+    virtual size_t good_size(size_t size) { return size; }
     virtual umf_result_t last_allocation_error();
     virtual umf_result_t name(const char** out);
     virtual umf_result_t control(const ctl::Query& /*query*/) { return kInvalidPath; }
@@ -63,7 +65,7 @@ public:
     virtual bool knows_arguments_of(const ctl::Query& /*query*/) const { return true; }
 
     // After a failure the caller still owns the block and the fence.
-    umf_result_t free_when(void* pointer, Owned<Fence>& work);
+    virtual umf_result_t free_when(void* pointer, Owned<Fence>& work);
 
     // Polls all fences, and gives the first failure among them since the previous call.
     umf_result_t collect();
@@ -94,6 +96,24 @@ public:
     // Takes in memory that other code allocated, as a live block.
     virtual umf_result_t adopt(Range range, bool transferred);
 
+    // For a pool that knows its blocks, over a provider that has storage. The first makes offsets a
+    // live block; the second follows Storage::release_old.
+    virtual Result<void*> claim(Range /*offsets*/) { return kNotSupported; }
+    virtual umf_result_t release_unclaimed() { return kOk; }
+
+    // The pools that have the blocks: a tiered pool's tiers, or else this one.
+    std::span<Pool* const> parts() const { return parts_; }
+    bool has_parts() const { return parts_[0] != this; }
+    bool contains(const void* pointer) const;
+
+    // The pool that lookups give: the tiered pool that this is a tier of, or else this one.
+    Pool& whole() const { return *whole_.load(std::memory_order_relaxed); }
+    // It then reports new room to the record of its refusals. NULLs make it a pool of its own
+    // again.
+    void become_part_of(Pool* whole, Refusals* refusals);
+
+    LiveBytes& live_bytes() { return block_keeper().regions_.live_blocks; }
+
     // The heap whose thread caches serve malloc and free with no further ado, if any.
     heap::SlabHeap* cached_heap() const { return cached_heap_; }
 
@@ -123,6 +143,8 @@ protected:
     // Deferred frees have been polled already.
     virtual umf_result_t trim_to(size_t keep);
     virtual bool give_back_unused(Reclaim /*step*/) { return false; }
+    // Returns the free pages between claimed blocks. True if there were any.
+    virtual bool trim_claims() { return false; }
 
     // After the defaults of the control interface have been delivered.
     virtual umf_result_t post_initialize() { return kOk; }
@@ -141,9 +163,23 @@ protected:
         }
     }
 
+    // For whatever may let a request pass that was refused; `surely` if it is more than a small
+    // block.
+    void note_room(bool surely) {
+        if (Refusals* refusals = refusals_.load(std::memory_order_relaxed)) [[unlikely]] {
+            refusals->note_room(surely);
+        }
+    }
+
+    // Whether no room would make the request pass.
+    static bool is_bad_request(umf_result_t cause) {
+        return cause == kInvalidArgument || cause == kInvalidAlignment || cause == kNotSupported;
+    }
+
     void set_last_error(umf_result_t error) const;
 
     heap::SlabHeap* cached_heap_ = nullptr;
+    std::span<Pool* const> parts_{&self_, 1};
 
 private:
     friend struct PoolTable;
@@ -156,6 +192,9 @@ private:
     void* serve(Attempt attempt);
     umf_result_t end();
 
+    std::atomic<Pool*> whole_{this};
+    std::atomic<Refusals*> refusals_{nullptr};
+    Pool* const self_ = this;
     Regions regions_;
     DeferredQueue deferred_;
     std::atomic<Unused> unused_{Unused::Maybe};

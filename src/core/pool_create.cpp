@@ -64,6 +64,9 @@ Result<Pool*> Pool::create(const Ops& given, Provider& provider, const void* par
     if ((flags & kUntracked) == 0) {
         pool->regions_.start_tracking();
     }
+    if (!pool->knows_blocks()) {
+        pool->regions_.count_as_live();
+    }
     const char* name = nullptr;
     umf_result_t result = client != nullptr ? client->initialize(params).store(&state) : kOk;
     if (result != kOk || (result = configure(*ops, state, &name)) != kOk) {

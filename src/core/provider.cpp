@@ -5,6 +5,7 @@
 #include "core/call_context.hpp"
 #include "core/held_ranges.hpp"
 #include "core/pool.hpp"
+#include "core/storage.hpp"
 #include "ctl/defaults.hpp"
 #include "utils/log.hpp"
 #include "utils/os/mapping_probe.hpp"
@@ -25,6 +26,13 @@ umf_result_t default_cache_line_size(void* /*state*/, size_t* out) {
 
 bool all_or_none(std::initializer_list<bool> present) {
     return std::equal(present.begin() + 1, present.end(), present.begin());
+}
+
+umf_result_t fail_to_write(const char* missing) {
+    return fail(kNotSupported,
+                "the host can't write this memory, so there is no calloc or realloc until "
+                "umfxMemoryProviderSetTraits gives the provider a %s",
+                missing);
 }
 
 // An older table is shorter, and nothing past its end may be read.
@@ -75,7 +83,7 @@ umf_result_t send_post_initialize(decltype(Ops::ext_ctl) control, void* state, .
 Provider::Provider(const Ops& ops, void* state, Provider* real)
     : ops_(ops), state_(state), real_(real != nullptr ? real->real_ : this) {}
 
-Result<Provider*> Provider::create(const Ops& ops, const void* params) {
+Result<Provider*> Provider::create(const Ops& ops, const void* params, const Wrapping* wrapping) {
     auto current = upgrade(ops);
     UMF_TRY(current);
     auto provider = make<Provider>(*current, nullptr);
@@ -83,7 +91,7 @@ Result<Provider*> Provider::create(const Ops& ops, const void* params) {
     const unsigned failures = failure_count();
     umf_result_t result = current->initialize(params, &(*provider)->state_);
     if (result == kOk) {
-        result = (*provider)->start(UMF_MINOR_VERSION(ops.version) != 0);
+        result = (*provider)->start(UMF_MINOR_VERSION(ops.version) != 0, wrapping);
         if (result == kOk) {
             return provider->release();
         }
@@ -92,16 +100,28 @@ Result<Provider*> Provider::create(const Ops& ops, const void* params) {
     return explain(result, failures, "the provider");
 }
 
-umf_result_t Provider::start(bool with_post_initialize) {
+umf_result_t Provider::start(bool with_post_initialize, const Wrapping* wrapping) {
     const char* own_name = nullptr;
     UMF_TRY(ops_.get_name(state_, &own_name));
     register_name(own_name);
     builtin_ = BuiltinProvider::behind(ops_, state_);
+    innermost_ = builtin_;
     traits_ = builtin_ != nullptr ? builtin_->traits() : MemoryTraits{};
     // The client may have replaced some members.
-    traits_.export_granule = BuiltinProvider::exports_parts(ops_) ? traits_.export_granule : 0;
-    UMF_TRY(
-        ctl::provider_defaults().deliver(own_name, [&](auto& query) { return control(query); }));
+    bool exports_parts = BuiltinProvider::exports_parts(ops_);
+    if (wrapping != nullptr) {
+        inner_ = &wrapping->inner;
+        innermost_ = inner_->innermost_;
+        traits_ = inner_->traits_;
+        exports_parts = wrapping->overrides.ext_get_ipc_handle == nullptr;
+    }
+    traits_.export_granule = exports_parts ? traits_.export_granule : 0;
+    storage_ = innermost_ != nullptr ? innermost_->storage() : nullptr;
+    // The inner provider has had the defaults of its name, and a budget must not count it twice.
+    if (wrapping == nullptr || wrapping->overrides.get_name != nullptr) {
+        UMF_TRY(ctl::provider_defaults().deliver(own_name,
+                                                 [&](auto& query) { return control(query); }));
+    }
     if (with_post_initialize) {
         UMF_TRY(send_post_initialize(ops_.ext_ctl, state_));
     }
@@ -176,6 +196,7 @@ umf_result_t Provider::check_after_fork(uintptr_t address) {
 
 bool Provider::draws_on(const Budget& budget) {
     return ledger().budget().get() == &budget ||
+           (real_->inner_ != nullptr && real_->inner_->draws_on(budget)) ||
            (builtin() == nullptr && ((real_->budgets_charged_ & budget.mark()) != 0 ||
                                      budget.may_have_unmarked_wrappers()));
 }
@@ -222,6 +243,47 @@ umf_result_t Provider::free(void* pointer, size_t size) {
 umf_result_t Provider::abandon(Range range) {
     return ledger_.free(range.pointer(), range.size,
                         [&] { return builtin_ != nullptr ? builtin_->keep(range) : kOk; });
+}
+
+Result<bool> Provider::claim(Range addresses) {
+    void* const pointer = addresses.pointer();
+    bool old = false;
+    UMF_TRY(ledger_.alloc(addresses.size, &pointer, [&] {
+        return (inner_ != nullptr ? inner_->claim(addresses) : storage_->claim(addresses))
+            .store(&old);
+    }));
+    return old;
+}
+
+umf_result_t Provider::set_traits(const MemoryTraits& traits) {
+    if (builtin() != nullptr || real_ != this || listed_pools.load() != 0) {
+        return fail(kInvalidArgument, "only a client's provider with no pool yet takes traits; "
+                                      "wrap a built-in one to state others");
+    }
+    traits_ = traits;
+    return kOk;
+}
+
+umf_result_t Provider::fill_with_zeros(Range range) {
+    if (const auto& fill = traits().fill; fill.function != nullptr) {
+        const InClientCode scope;
+        const unsigned failures = failure_count();
+        const umf_result_t result = fill.function(fill.context, range.pointer(), 0, range.size);
+        return result == kOk ? kOk : explain(result, failures, "the provider");
+    }
+    return real_->innermost_ != nullptr ? real_->innermost_->fill_with_zeros(range)
+                                        : fail_to_write("fill");
+}
+
+umf_result_t Provider::copy(void* to, const void* from, size_t size) {
+    if (const auto& own = traits().copy; own.function != nullptr) {
+        const InClientCode scope;
+        const unsigned failures = failure_count();
+        const umf_result_t result = own.function(own.context, to, from, size);
+        return result == kOk ? kOk : explain(result, failures, "the provider");
+    }
+    return real_->innermost_ != nullptr ? real_->innermost_->copy(to, from, size)
+                                        : fail_to_write("copy");
 }
 
 umf_result_t Provider::last_native_error(const char** message, int32_t* code) {
@@ -304,6 +366,13 @@ umf_result_t Provider::answer_from_ledger(const ctl::Query& query) {
     return kOk;
 }
 
+bool Provider::answers_every_path() {
+    size_t value = 0;
+    return ctl::Query::write(CTL_QUERY_PROGRAMMATIC, "no_such_path", &value, sizeof value,
+                             [&](auto& query) { return query.forward(ops_.ext_ctl, state_); }) ==
+           kOk;
+}
+
 umf_result_t Provider::control(const ctl::Query& query) {
     const umf_result_t result = query.forward(ops_.ext_ctl, state_);
     if (result == kNotSupported && BuiltinProvider::is_for_ledger(query)) {
@@ -313,7 +382,9 @@ umf_result_t Provider::control(const ctl::Query& query) {
     const bool readable =
         !ops_.ext_ctl || !query.has_placeholder() || BuiltinProvider::answers_control(ops_);
     ctl::Query inner(query);
-    return result == kInvalidPath && real_ == this && readable && inner.enter("budget")
+    // The OK of a client that says so to anything must not pass for a cap.
+    return real_ == this && readable && inner.enter("budget") &&
+                   (result == kInvalidPath || (result == kOk && answers_every_path()))
                ? answer_for_provider_budget(ledger_, inner)
                : result;
 }

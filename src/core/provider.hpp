@@ -17,12 +17,23 @@ namespace umf {
 
 class BuiltinProvider;
 class Regions;
+class Storage;
 
 // An ops table of any version with its state. Each method makes one call to the member of the
 // same meaning, and checks no argument.
 class Provider : public umf_memory_provider_t, public metadata::Object, public Registered, Pinned {
 public:
-    static Result<Provider*> create(const umf_memory_provider_ops_t& ops, const void* params);
+    struct Wrapping {
+        Provider& inner;
+        const umf_memory_provider_ops_t& overrides;
+    };
+
+    static Result<Provider*> create(const umf_memory_provider_ops_t& ops, const void* params,
+                                    const Wrapping* wrapping = nullptr);
+
+    // One whose NULL members are the inner provider's.
+    static Result<Provider*> wrap(Provider& inner, const umf_memory_provider_ops_t& overrides,
+                                  void* context);
 
     // Deletes the object, whatever the result. A persistent provider lingers until the ranges that
     // peers hold have come back, so that their storage is not lost.
@@ -57,6 +68,13 @@ public:
     umf_result_t property_size(umf_memory_property_id_t id, size_t* out);
     umf_result_t control(const ctl::Query& query);
 
+    // For memory that the host can't access.
+    umf_result_t fill_with_zeros(Range range);
+    umf_result_t copy(void* to, const void* from, size_t size);
+
+    // As Storage::claim, and the memory then counts as given out.
+    Result<bool> claim(Range addresses);
+
     // Ends an allocation whose bytes another process still uses.
     umf_result_t abandon(Range range);
 
@@ -74,7 +92,11 @@ public:
     // Tries a split at an address that is no allocation.
     bool can_split(size_t page);
 
-    bool has_purge() const { return real_->ops_.ext_purge_force != nullptr; }
+    // Nothing is known of a client's purge, but it would not offer one that does harm.
+    bool may_be_purged() const {
+        return traits().purgeable ||
+               (real_->innermost_ == nullptr && real_->ops_.ext_purge_force != nullptr);
+    }
     bool has_split_and_merge() const { return real_->ops_.ext_allocation_split != nullptr; }
 
     // The provider behind any stand-ins; else this one.
@@ -89,6 +111,11 @@ public:
     Ledger& ledger() const { return real_->ledger_; }
     const MemoryTraits& traits() const { return real_->traits_; }
 
+    umf_result_t set_traits(const MemoryTraits& traits);
+
+    // NULL unless it, or what it wraps, has any.
+    Storage* storage() const { return storage_; }
+
     // NULL for a client's provider, even one that wraps ours.
     BuiltinProvider* builtin() const { return real_->builtin_; }
 
@@ -99,7 +126,8 @@ private:
     template <class... Parameters, class... Arguments>
     umf_result_t call(const char* what, umf_result_t (*member)(void*, Parameters...),
                       Arguments... arguments);
-    umf_result_t start(bool with_post_initialize);
+    umf_result_t start(bool with_post_initialize, const Wrapping* wrapping);
+    bool answers_every_path();
     UMF_COLD umf_result_t check_after_fork(uintptr_t address);
     umf_result_t answer_from_ledger(const ctl::Query& query);
 
@@ -109,6 +137,10 @@ private:
 
     // The rest is unused in a stand-in.
     BuiltinProvider* builtin_ = nullptr;
+    // What `wrap` was given, and the built-in provider at the end of that chain.
+    Provider* inner_ = nullptr;
+    BuiltinProvider* innermost_ = nullptr;
+    Storage* storage_ = nullptr;
     MemoryTraits traits_;
     Ledger ledger_;
     std::atomic<size_t> references_{1};

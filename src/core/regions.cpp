@@ -64,6 +64,9 @@ umf_result_t Regions::enter(Region& region) {
     live_.insert(region);
     bytes_.store(bytes() + region.entry.properties.size, std::memory_order_relaxed);
     peak_bytes_.store(std::max(peak_bytes(), bytes()), std::memory_order_relaxed);
+    if (counts_as_live_) {
+        live_blocks.change(static_cast<int64_t>(region.entry.properties.size));
+    }
     return kOk;
 }
 
@@ -74,6 +77,9 @@ void Regions::leave(Region& region) {
     }
     live_.remove(region);
     bytes_.store(bytes() - region.entry.properties.size, std::memory_order_relaxed);
+    if (counts_as_live_) {
+        live_blocks.change(-static_cast<int64_t>(region.entry.properties.size));
+    }
     while (Follower* follower = followers_.overlapping(region.range)) {
         followers_.remove(*follower);
         delete follower;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/exports.hpp"
+#include "core/live_bytes.hpp"
 #include "core/region.hpp"
 
 #include <umf/ext/observer.h>
@@ -86,6 +87,11 @@ public:
     size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
     size_t peak_bytes() const { return peak_bytes_.load(std::memory_order_relaxed); }
 
+    // What is cut from the regions; the keepers of the pool's blocks count it.
+    LiveBytes live_blocks;
+    // For a pool whose blocks are unknown: the regions count as such.
+    void count_as_live() { counts_as_live_ = true; }
+
     // Set once, at the first export, and owned by this.
     std::atomic<Exports*> exports{nullptr};
 
@@ -122,6 +128,7 @@ private:
     umf_memory_pool_t& pool_;
     Provider& provider_;
     bool tracked_ = false;
+    bool counts_as_live_ = false;
     std::atomic<bool> reshapes_{false};
     std::atomic<bool> purges_stopped_{false};
     std::atomic<size_t> bytes_{0};

@@ -10,11 +10,9 @@ constexpr uint16_t kMostHugeRuns = 1024;
 
 } // namespace
 
-// Nothing is known of a client's provider, but it would not offer a purge that does harm.
 bool Regions::may_purge() const {
     return !observed() && !purges_stopped_.load(std::memory_order_relaxed) &&
-           (provider_.traits().purgeable ||
-            (provider_.builtin() == nullptr && provider_.has_purge()));
+           provider_.may_be_purged();
 }
 
 bool Regions::purge(Range pages) {

@@ -8,9 +8,9 @@
 namespace umf::ctl {
 namespace {
 
-constexpr std::string_view kProviderNames[] = {"OS",     "FIXED", "FILE",
-                                               "DEVDAX", "CUDA",  "LEVEL_ZERO"};
-constexpr std::string_view kPoolNames[] = {"proxy", "disjoint", "scalable", "jemalloc"};
+// The build finds these in the sources.
+constexpr std::string_view kProviderNames[] = {UMF_PROVIDER_NAMES};
+constexpr std::string_view kPoolNames[] = {UMF_POOL_NAMES};
 
 struct Stores {
     Defaults providers{Defaults::For::Providers};

@@ -8,8 +8,6 @@
 namespace umf::heap {
 namespace {
 
-// Sizes are rounded to this, so that the next block is as well aligned as a GPU wants it.
-constexpr size_t kBlockGranule = 256;
 constexpr size_t kLeastAlignment = 16;
 
 // Where there is room, big blocks lie on a coarse grid. The first pages of blocks, which are the
@@ -184,6 +182,7 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
     set_status(**piece, BlockStatus::Live);
     ++block_count_;
     block_bytes_ += (*piece)->range.size;
+    live_.add(regions_.live_blocks, (*piece)->range.size);
     const Allocation allocation{(*piece)->range, std::exchange((*piece)->clean, {})};
     if (checked_) [[unlikely]] {
         os::allow_access(allocation.range);
@@ -245,6 +244,7 @@ bool Arena::release_slab(Range memory) {
 void Arena::end_block(Piece& piece) {
     --block_count_;
     block_bytes_ -= piece.range.size;
+    live_.subtract(regions_.live_blocks, piece.range.size);
     if (checked_) [[unlikely]] {
         os::forbid_access(piece.range);
     }
@@ -301,6 +301,8 @@ bool Arena::resize_in_place(const Block& block, size_t size) {
         os::allow_access(piece.range);
     }
     block_bytes_ += piece.range.size - block.range.size;
+    live_.subtract(regions_.live_blocks, block.range.size);
+    live_.add(regions_.live_blocks, piece.range.size);
     policy_.note_taken(holding(), 0);
     return true;
 }

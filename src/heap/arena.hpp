@@ -26,6 +26,8 @@ class alignas(kCacheLine) Arena final : public LargeBlocks, public metadata::Obj
 public:
     // What the lookup of a slab needs to be quick.
     static constexpr size_t kSlabAlignment = 4 * kKiB;
+    // Sizes are rounded to this, so that the next block is as well aligned as a GPU wants it.
+    static constexpr size_t kBlockGranule = 256;
     static constexpr size_t kLargestRequest = size_t{1} << 47;
 
     Arena(Regions& regions, const ArenaSpec& spec, bool crowded = false);
@@ -123,6 +125,7 @@ private:
     Range dense_ UMF_GUARDED_BY(mutex_);
     size_t block_count_ UMF_GUARDED_BY(mutex_) = 0;
     size_t block_bytes_ UMF_GUARDED_BY(mutex_) = 0;
+    LiveBytes::Share live_ UMF_GUARDED_BY(mutex_);
     ReservePolicy policy_ UMF_GUARDED_BY(mutex_);
     RangeAllocator ranges_ UMF_GUARDED_BY(mutex_);
 };

@@ -20,6 +20,8 @@ struct Block {
     bool in_slab = false;
     // Before the access.
     BlockStatus status = BlockStatus::Free;
+    // It is neither a slab's nor a large block, but kept by ClaimedBlocks.
+    bool among_claims = false;
 };
 
 inline size_t alignment_of(uintptr_t address) {

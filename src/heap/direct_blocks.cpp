@@ -6,6 +6,7 @@ void DirectBlocks::enter(Owned<Record> record) {
     const Lock lock(mutex_);
     ++count_;
     bytes_ += record->range.size;
+    live_.add(regions_.live_blocks, record->range.size);
     record->status = BlockStatus::Live;
     records_.insert(*record.release());
 }
@@ -46,6 +47,7 @@ umf_result_t DirectBlocks::release(const Block& block) {
         records_.remove(*record);
         --count_;
         bytes_ -= block.range.size;
+        live_.subtract(regions_.live_blocks, block.range.size);
     }
     const umf_result_t result = give_back(block.range);
     if (result != kOk) {

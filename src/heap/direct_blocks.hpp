@@ -41,6 +41,7 @@ private:
     AddressTree<Record> records_ UMF_GUARDED_BY(mutex_);
     size_t count_ UMF_GUARDED_BY(mutex_) = 0;
     size_t bytes_ UMF_GUARDED_BY(mutex_) = 0;
+    LiveBytes::Share live_ UMF_GUARDED_BY(mutex_);
 };
 
 } // namespace umf::heap

@@ -1,6 +1,7 @@
 // The slabs of one block size in one shard.
 #pragma once
 
+#include "core/live_bytes.hpp"
 #include "heap/bin.hpp"
 #include "heap/retention_limit.hpp"
 #include "utils/vector.hpp"
@@ -82,6 +83,7 @@ private:
     SlabList full_ UMF_GUARDED_BY(mutex_);
     SlabList retained_ UMF_GUARDED_BY(mutex_);
     ClassCounters counters_ UMF_GUARDED_BY(mutex_);
+    LiveBytes::Share taken_ UMF_GUARDED_BY(mutex_);
     Shard& shard_;
     const ClassSpec& spec_;
     RetentionLimit* const limit_;
@@ -95,6 +97,7 @@ struct Shard : metadata::Object, Pinned {
     static constexpr size_t kMost = 64;
 
     size_t index = 0;
+    LiveBytes* live = nullptr;
     // Each is made on first use, which keeps an idle pool small.
     Vector<std::atomic<SlabClass*>> classes;
     std::atomic<uint32_t> threads{0};

@@ -86,6 +86,7 @@ Result<Shard*> SlabHeap::provide_shard(size_t index) {
     UMF_TRY(made);
     UMF_TRY((*made)->classes.start_with(spec_.classes.size()));
     (*made)->index = index;
+    (*made)->live = &live_;
     return shards_[index].compare_exchange_strong(existing, made->get()) ? made->release()
                                                                          : existing;
 }

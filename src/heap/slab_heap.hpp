@@ -44,7 +44,7 @@ class SlabHeap final : CacheSet {
 public:
     static constexpr size_t kLargestBlock = size_t{1} << 31;
 
-    explicit SlabHeap(SlabSource& source) : source_(source) {}
+    SlabHeap(SlabSource& source, LiveBytes& live) : source_(source), live_(live) {}
     ~SlabHeap() { finish(); }
 
     umf_result_t start(const HeapSpec& spec);
@@ -70,6 +70,9 @@ public:
     bool serves(size_t size) const { return path_.serves(size); }
 
     // For a size that it serves.
+    size_t block_size_for(size_t size) const {
+        return spec_.classes[path_.class_for(size)].block_size;
+    }
     Result<void*> allocate(size_t size);
 
     // Moves the start of a block that was just allocated up to an alignment that fits in it.
@@ -131,6 +134,7 @@ private:
     // The least that any slab has shown.
     std::atomic<size_t> slab_alignment_{0};
     SlabSource& source_;
+    LiveBytes& live_;
     bool checked_ = false;
     HeapSpec spec_;
     std::atomic<Shard*> shards_[Shard::kMost] = {};

@@ -45,7 +45,8 @@ umf_result_t mark_device_pages(const os::Handle& device, Range offsets) {
     auto locked =
         os::try_lock(device, {os::kUserLocks + offsets.base, offsets.size}, os::LockKind::Shared);
     UMF_TRY(locked);
-    return *locked ? kOk : fail(kInvalidArgument, "another program has locked all of the device");
+    return *locked ? kOk
+                   : fail(kInvalidArgument, "another program has locked all of the file or device");
 }
 
 // Pages beyond the end of a file can be mapped, and fault on use.
@@ -117,9 +118,10 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     const uint64_t start =
         round_down(fields->offset, std::max<size_t>(fields->page_size, os::view_granularity()));
     const size_t length = round_up(fields->offset + fields->size, fields->page_size) - start;
-    if (kind == BlobKind::DevDax) {
+    if (kind != BlobKind::Os) {
         UMF_TRY(mark_device_pages(opened, {start, length}));
-    } else if (kind == BlobKind::File) {
+    }
+    if (kind == BlobKind::File) {
         UMF_TRY(check_file_has(opened, fields->offset + fields->size));
     }
     auto pages = os::map_object(opened ? opened : fetched.handle().get(),

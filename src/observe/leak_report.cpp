@@ -45,7 +45,7 @@ void print_largest_blocks(Pool& pool) {
 
 bool report(Pool& pool) {
     const umfx_pool_stats_t stats = gather_statistics(pool);
-    if (stats.live_blocks == 0) {
+    if (stats.live_blocks == 0 || pool.has_parts()) {
         return false;
     }
     print("pool \"%s\": %zu block%s never freed, %s%zu bytes",

@@ -110,9 +110,11 @@ private:
         }
         snapshot::PoolRecord& record = pools_.back();
         copy_name(record.name, pool.registered_name());
-        copy_name(record.provider, pool.provider().real().registered_name());
+        copy_name(record.provider,
+                  pool.has_parts() ? "(tiers)" : pool.provider().real().registered_name());
         record.stats = gather_statistics(pool);
-        if (const BudgetRef budget = pool.provider().ledger().budget()) {
+        if (const BudgetRef budget = pool.provider().ledger().budget();
+            budget && !pool.has_parts()) {
             copy_name(record.budget_name, budget->name().view());
             record.budget_id = budget->id();
             record.budget = budget->stats();

@@ -10,6 +10,7 @@ using Stats = umfx_pool_stats_t;
 constexpr std::pair<const char*, size_t Stats::*> kLeaves[] = {
     {"stats.live_blocks", &Stats::live_blocks},
     {"stats.live_bytes", &Stats::live_bytes},
+    {"stats.peak_live_bytes", &Stats::peak_live_bytes},
     {"stats.cached_bytes", &Stats::cached_bytes},
     {"stats.deferred_blocks", &Stats::deferred_blocks},
     {"stats.deferred_bytes", &Stats::deferred_bytes},
@@ -20,9 +21,7 @@ constexpr std::pair<const char*, size_t Stats::*> kLeaves[] = {
     {"stats.imported_blocks", &Stats::imported_blocks},
     {"stats.imported_bytes", &Stats::imported_bytes}};
 
-} // namespace
-
-Stats gather_statistics(Pool& pool) {
+Stats statistics_of_part(Pool& pool) {
     Stats stats{};
     Pool& keeper = pool.block_keeper();
     const PoolUsage usage = keeper.usage();
@@ -45,12 +44,31 @@ Stats gather_statistics(Pool& pool) {
     return stats;
 }
 
+} // namespace
+
+Stats gather_statistics(Pool& pool) {
+    Stats sums{};
+    for (Pool* part : pool.parts()) {
+        const Stats stats = statistics_of_part(*part);
+        for (const auto& [path, figure] : kLeaves) {
+            sums.*figure += stats.*figure;
+        }
+    }
+    sums.peak_live_bytes = std::max(pool.live_bytes().peak(), sums.live_bytes);
+    return sums;
+}
+
 umf_result_t answer_with_statistics(Pool& pool, const ctl::Query& query) {
     if (pool.knows_arguments_of(query) && query.is("stats.alloc_count")) {
         return query.read_only(pool.allocation_count());
     }
     const umf_result_t result = pool.control(query);
     if (result == kInvalidPath && pool.knows_arguments_of(query)) {
+        if (query.is("stats.peak_live_bytes.reset")) {
+            UMF_TRY(query.check_run());
+            pool.live_bytes().reset_peak();
+            return kOk;
+        }
         for (const auto& [path, figure] : kLeaves) {
             if (query.is(path)) {
                 return query.read_only(gather_statistics(pool).*figure);
@@ -61,13 +79,15 @@ umf_result_t answer_with_statistics(Pool& pool, const ctl::Query& query) {
 }
 
 Result<Vector<Range>> list_live_blocks(Pool& pool) {
-    if (!pool.block_keeper().knows_blocks()) {
-        return fail(kNotSupported, "only a custom pool itself knows its blocks");
-    }
     Vector<Range> blocks;
     umf_result_t result = kOk;
-    pool.block_keeper().for_each_live_block(
-        [&](Range block) { result = result == kOk ? blocks.push_back(block) : result; });
+    for (Pool* part : pool.parts()) {
+        if (!part->block_keeper().knows_blocks()) {
+            return fail(kNotSupported, "only a custom pool itself knows its blocks");
+        }
+        part->block_keeper().for_each_live_block(
+            [&](Range block) { result = result == kOk ? blocks.push_back(block) : result; });
+    }
     UMF_TRY(result);
     std::sort(blocks.begin(), blocks.end(), [](Range a, Range b) { return a.base < b.base; });
     return blocks;

@@ -17,7 +17,8 @@ constexpr size_t kPinnedShareOfLimit = 64;
 
 DisjointPool::DisjointPool(Provider& provider, const DisjointParams& params)
     : BlockPool(provider, &slabs_, &direct_), params_(params),
-      provider_page_(provider.min_page_size_or_zero()), direct_(regions()), slabs_(*this) {}
+      provider_page_(provider.min_page_size_or_zero()), direct_(regions()),
+      slabs_(*this, regions().live_blocks) {}
 
 Result<Owned<DisjointPool>> DisjointPool::create(Provider& provider, const DisjointParams& params) {
     auto pool = make<DisjointPool>(provider, params);
@@ -124,6 +125,10 @@ UMF_INLINE Result<void*> DisjointPool::allocate_with_alignment(size_t size, size
 }
 
 Result<void*> DisjointPool::allocate(size_t size, size_t alignment) {
+    if (void* block = allocate_among_claims(size, std::max(alignment, params_.min_bucket_size)))
+        [[unlikely]] {
+        return block;
+    }
     Result<void*> block = nullptr;
     if (size != 0 && alignment > 1) {
         block = allocate_with_alignment(size, alignment);

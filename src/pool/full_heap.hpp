@@ -44,7 +44,7 @@ protected:
         : BlockPool(provider, &slabs_, &arena_), keep_all_(spec.keep_all),
           release_idle_(spec.release_idle),
           first_slab_size_(spec.granularity < kLeastSlabSize ? kLeastSlabSize : 0),
-          arena_(regions(), spec, slabs_), slabs_(*this) {}
+          arena_(regions(), spec, slabs_), slabs_(*this, regions().live_blocks) {}
 
     umf_result_t start() {
         return slabs_.start({.classes = kClasses,
@@ -83,6 +83,9 @@ protected:
     Result<Arena::Allocation> allocate_any(size_t size, size_t alignment) {
         const size_t unit = std::max<size_t>(alignment, 1);
         size = std::max<size_t>(size, 1);
+        if (void* block = allocate_among_claims(size, alignment)) [[unlikely]] {
+            return Arena::Allocation{{address_of(block), size}, {}};
+        }
         if (size <= kLargestSmallBlock && unit <= Arena::kSlabAlignment) {
             if (auto block = slabs_.allocate(round_up(size, unit))) [[likely]] {
                 return Arena::Allocation{{address_of(*block), size}, {}};
@@ -90,6 +93,12 @@ protected:
             // Where no slab fits, the block alone still may.
         }
         return allocate_large(size, unit);
+    }
+
+    size_t good_size(size_t size) final {
+        return size > kLargestSmallBlock && size <= Arena::kLargestRequest
+                   ? round_up(size, Arena::kBlockGranule)
+                   : BlockPool::good_size(std::max<size_t>(size, 1));
     }
 
     Result<void*> allocate(size_t size, size_t alignment) final {
@@ -132,7 +141,8 @@ protected:
         const size_t old_size = block->range.size;
         // A peer may be using any byte of an exported block.
         const bool is_private = block->status == heap::BlockStatus::Live;
-        const bool resizable = !block->in_slab && is_private && size > kLargestSmallBlock;
+        const bool resizable =
+            !block->in_slab && !block->among_claims && is_private && size > kLargestSmallBlock;
         const bool has_room = size <= old_size && size >= old_size - old_size / 4;
         if (has_room || (resizable && arena_.resize_in_place(*block, size)) ||
             heap::FastPath::may_stay(size, old_size)) {
@@ -195,7 +205,10 @@ protected:
         start_afresh_if_due();
         return arena_.acquire_slab(size);
     }
-    void release_slab(Range memory) override { arena_.release_slab(memory); }
+    void release_slab(Range memory) override {
+        arena_.release_slab(memory);
+        note_room(true);
+    }
     umf_result_t on_slow_allocation() override { return enter_slow_path(); }
 
     bool keep_all_;

@@ -3,7 +3,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
     return()
 endif()
 
-add_library(umf_proxy SHARED heap.cpp malloc.cpp next.cpp settings.cpp statistics.cpp)
+add_library(umf_proxy SHARED heap.cpp malloc.cpp next.cpp settings.cpp statistics.cpp
+    tiers.cpp)
 add_library(umf::umf_proxy ALIAS umf_proxy)
 target_include_directories(umf_proxy PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(umf_proxy PUBLIC umf PRIVATE umf_freestanding ${CMAKE_DL_LIBS})

@@ -1,11 +1,10 @@
 #include "proxy/heap.hpp"
 
 #include "proxy/next.hpp"
-#include "proxy/settings.hpp"
+#include "proxy/tiers.hpp"
 
 #include <umf.h>
 #include <umf/ext/error.h>
-#include <umf/pools/pool_scalable.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -18,6 +17,7 @@
 namespace umf::proxy {
 
 constinit Heap heap;
+constinit thread_local bool is_binding = false;
 
 namespace {
 
@@ -25,12 +25,6 @@ namespace {
 // name-service state and other threads' keys. They must not be in memory that the parent shares,
 // and all are smaller than this.
 constexpr size_t kLargestForkState = 2 * kKiB;
-
-void check(umf_result_t result) {
-    if (result != UMF_RESULT_SUCCESS) {
-        give_up("cannot make the heap: ", umfxLastErrorText());
-    }
-}
 
 Range code_of_c_library() {
     Range code{reinterpret_cast<uintptr_t>(&gnu_get_libc_version), 0};
@@ -75,22 +69,6 @@ void make_way_for_programs_malloc() {
     }
 }
 
-umf_memory_provider_handle_t create_provider(bool shared, bool named) {
-    umf_os_memory_provider_params_handle_t params = nullptr;
-    check(umfOsMemoryProviderParamsCreate(&params));
-    if (shared) {
-        check(umfOsMemoryProviderParamsSetVisibility(params, UMF_MEM_MAP_SHARED));
-        check(umfxOsMemoryProviderParamsSetCopyOnFork(params, true));
-    }
-    if (named) {
-        check(umfxOsMemoryProviderParamsSetLateShmName(params, "umf_proxy_lib_shm_pid_"));
-    }
-    umf_memory_provider_handle_t provider = nullptr;
-    check(umfMemoryProviderCreate(umfOsMemoryProviderOps(), params, &provider));
-    check(umfOsMemoryProviderParamsDestroy(params));
-    return provider;
-}
-
 // The count is never given back, so a program's own umfInit and umfTearDown leave the heap alone.
 void hold_library() {
     static constinit std::atomic<bool> held{false};
@@ -102,21 +80,23 @@ void hold_library() {
 void set_up() {
     const char* variable = secure_getenv("UMF_PROXY");
     const Settings settings = read_settings(variable != nullptr ? variable : "");
-    const bool shared = settings.pages != Settings::Pages::Private;
-    const bool named = settings.pages == Settings::Pages::Named;
+    const auto is_shared = [&](const Settings::Tier& tier) {
+        return settings.pages != Settings::Pages::Private || !tier.folder.empty();
+    };
+    const bool shared =
+        std::any_of(std::begin(settings.tiers), std::end(settings.tiers), is_shared);
     heap.threshold = settings.threshold;
     heap.c_library = code_of_c_library();
     heap.c_library_threshold = shared ? kLargestForkState : 0;
     make_way_for_programs_malloc();
     next::find_all();
     hold_library();
-    umf_memory_pool_handle_t pool = nullptr;
-    check(umfPoolCreate(umfScalablePoolOps(), create_provider(shared, named), nullptr,
-                        UMF_POOL_CREATE_FLAG_OWN_PROVIDER, &pool));
-    // A library of another release still serves every request, through its own calls.
+    umf_memory_pool_handle_t pool = create_pool(settings);
+    // A library of another release still serves every request, through its own calls. The fast path
+    // has only the first tier's blocks.
     if (umfxPoolGetFastPath(pool, umf::heap::FastPath::kVersion, &heap.borrowed) ==
             UMF_RESULT_SUCCESS &&
-        !shared && heap.threshold == 0 &&
+        !is_shared(settings.tiers[0]) && heap.threshold == 0 &&
         std::count(std::begin(heap.shut), std::end(heap.shut), true) == 0) {
         heap.for_new_blocks = heap.borrowed.path;
     }
@@ -133,6 +113,12 @@ void say(const char* reason, const char* detail) {
     };
     const iovec parts[] = {part("libumf_proxy: "), part(reason), part(detail), part("\n")};
     [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, parts, std::size(parts));
+}
+
+void check(umf_result_t result) {
+    if (result != UMF_RESULT_SUCCESS) {
+        give_up("cannot make the heap: ", umfxLastErrorText());
+    }
 }
 
 void give_up(const char* reason, const char* detail) {

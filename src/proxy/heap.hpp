@@ -33,6 +33,9 @@ struct Heap {
 
 extern UMF_HIDDEN constinit Heap heap;
 
+// The thread is binding pages to a node for the pool. hwloc allocates while it does that.
+[[gnu::tls_model("initial-exec")]] extern UMF_HIDDEN constinit thread_local bool is_binding;
+
 UMF_INLINE umf_memory_pool_handle_t the_pool() {
     return heap.pool.load(std::memory_order_acquire);
 }
@@ -40,7 +43,7 @@ UMF_INLINE umf_memory_pool_handle_t the_pool() {
 // NULL if the request is for the next allocator.
 UMF_INLINE umf_memory_pool_handle_t pool_for(size_t size, const void* caller, Door door) {
     umf_memory_pool_handle_t pool = the_pool();
-    if (pool == nullptr || size < heap.threshold) [[unlikely]] {
+    if (pool == nullptr || size < heap.threshold || is_binding) [[unlikely]] {
         return nullptr;
     }
     if (heap.c_library.contains(address_of(caller))) [[unlikely]] {
@@ -52,6 +55,9 @@ UMF_INLINE umf_memory_pool_handle_t pool_for(size_t size, const void* caller, Do
 
 // Writes a line to standard error.
 void say(const char* reason, const char* detail);
+
+// Ends the process unless a step in making the heap has succeeded.
+void check(umf_result_t result);
 
 // Ends the process with status 255.
 [[noreturn]] void give_up(const char* reason, const char* detail = "");

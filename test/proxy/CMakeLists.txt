@@ -19,6 +19,16 @@ foreach(mode fd shm)
         ENVIRONMENT UMF_PROXY=page.disposition=shared-${mode})
 endforeach()
 
+umf_add_test(proxy_tiers_test NO_RUN SOURCES tiers_posix_test.cpp
+    LIBRARIES umf_test_support umf::umf_proxy)
+umf_add_run(proxy_tiers_file COMMAND proxy_tiers_test
+    ENVIRONMENT "UMF_PROXY=tier=memory:2MiB, Tier = '${CMAKE_CURRENT_BINARY_DIR}'")
+umf_add_run(proxy_tiers_shared COMMAND proxy_tiers_test ENVIRONMENT
+    "UMF_PROXY=tier=memory:2MiB tier=${CMAKE_CURRENT_BINARY_DIR}:1G page.disposition=shared-fd")
+umf_add_run(proxy_tiers_node LABELS guest COMMAND sh -c
+    "[ -d /sys/devices/system/node/node3 ] || exit 77
+     UMF_PROXY=tier=memory:2MiB,tier=node3 exec $<TARGET_FILE:proxy_tiers_test>")
+
 umf_add_program(proxy_new_delete new_delete.cpp LIBRARIES umf::umf_proxy)
 umf_add_run(proxy_new_delete COMMAND proxy_new_delete)
 

@@ -11,7 +11,8 @@ import unittest
 
 PROXY = sys.argv.pop(1)
 MODES = ["", "page.disposition=shared-fd", "page.disposition=shared-shm", "size.threshold=128",
-         "page.disposition=shared-shm;size.threshold=4096"]
+         "page.disposition=shared-shm;size.threshold=4096",
+         f"tier=memory:256KiB;tier={tempfile.gettempdir()}"]
 
 PYTHON_THREADS = """
 import concurrent.futures, hashlib, json, zlib

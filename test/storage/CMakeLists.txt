@@ -1,6 +1,6 @@
 umf_add_test(storage_test NO_RUN LIBRARIES umf_pool_suite umf_ipc_suite umf_test_support SOURCES
-    confined_posix_test.cpp devdax_posix_test.cpp file_posix_test.cpp file_test.cpp
-    pairings_test.cpp)
+    claims_posix_test.cpp claims_test.cpp confined_posix_test.cpp devdax_posix_test.cpp
+    file_posix_test.cpp file_test.cpp pairings_test.cpp)
 
 umf_add_run(file_test TIMEOUT 300 COMMAND storage_test --gtest_filter=-*Suite*:OnDax*:DevDax.*)
 # A file's handle is long, so every change of it is tried with one pool only.

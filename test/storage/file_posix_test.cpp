@@ -46,8 +46,9 @@ void expect_destroy_punches_out_what_was_freed(const std::string& folder) {
 }
 
 /// Takes all the room that there is, and uses every page of it.
-void expect_full_storage_is_an_error(const std::string& folder, size_t size) {
-    for (const auto visibility : {UMF_MEM_MAP_SHARED, UMF_MEM_MAP_PRIVATE}) {
+void expect_full_storage_is_an_error(const std::string& folder, size_t size,
+                                     const std::vector<umf_memory_visibility_t>& visibilities) {
+    for (const auto visibility : visibilities) {
         const TemporaryFile file(folder);
         const Provider provider = make_file_provider(file.path(), visibility);
         std::vector<void*> blocks;
@@ -98,9 +99,12 @@ TEST_P(FileRelease, AFreeGivesBackStorageAndPagesAroundASmallBlock) {
     EXPECT_OK(umfMemoryProviderFree(provider.get(), offset_by(small, 100), 0));
     EXPECT_TRUE(has_pattern(small, 100, 2));
     EXPECT_LT(bytes_on_disk(file_), 3 * kMiB);
-    EXPECT_LT(resources_in_use().resident_bytes, resident - kSize / 2);
-    EXPECT_NE(allocate(provider, 7 * kMiB), nullptr);
-    EXPECT_GE(bytes_on_disk(file_), 7 * kMiB);
+    if (GetParam() == UMF_MEM_MAP_PRIVATE) {
+        EXPECT_LT(resources_in_use().resident_bytes + kSize / 2, resident);
+    } else {
+        EXPECT_NE(allocate(provider, 7 * kMiB), nullptr);
+        EXPECT_GE(bytes_on_disk(file_), 7 * kMiB);
+    }
 }
 
 TEST_P(FileRelease, RunsThatFreeAllAndNeverDestroyLeaveTheFileAsItWas) {
@@ -167,7 +171,7 @@ TEST(FileStorage, AFullFileSystemIsAnErrorAtAllocation) {
         return;
     }
     ASSERT_EQ(mount("tmpfs", "/dev/shm", "tmpfs", 0, "size=9m"), 0);
-    expect_full_storage_is_an_error("/dev/shm", kMiB);
+    expect_full_storage_is_an_error("/dev/shm", kMiB, {UMF_MEM_MAP_SHARED, UMF_MEM_MAP_PRIVATE});
 }
 
 TEST(FileStorage, WorksWhereTheFileSystemCannotReserveOrPunch) {
@@ -350,7 +354,7 @@ TEST_F(OnDaxFileSystem, BeingFullIsAnErrorAtAllocation) {
     if (fs::space(fsdax_folder()).capacity > kGiB) {
         GTEST_SKIP() << "only a file system of up to 1 GiB is filled for a test";
     }
-    expect_full_storage_is_an_error(fsdax_folder(), 8 * kMiB);
+    expect_full_storage_is_an_error(fsdax_folder(), 8 * kMiB, {UMF_MEM_MAP_SHARED});
 }
 
 TEST(FileCutShort, DoesNotGrowAgainOverItsLiveBlocks) {

@@ -1,6 +1,7 @@
 // A process for `umf top` to watch. It has two pools, and a child that holds two blocks of the
 // first. It prints the child's id and a held block's address, and runs until its input ends.
 #include <umf/ext/ipc.h>
+#include <umf/ext/tiers.h>
 #include <umf/pools/pool_disjoint.h>
 #include <umf/pools/pool_scalable.h>
 #include <umf/providers/provider_os_memory.h>
@@ -8,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <initializer_list>
+#include <string_view>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,6 +87,12 @@ int main(int argc, char** argv) {
     void* spare = umfPoolMalloc(scratch, 10 * kMiB);
     require(umfPoolMalloc(scratch, 6 * kMiB) != nullptr);
     check(umfFree(spare));
+
+    if (argc > 1 && std::string_view(argv[1]) == "tier") {
+        const umf_memory_pool_handle_t tiers[] = {shared, scratch};
+        umf_memory_pool_handle_t tiered = nullptr;
+        check(umfxTieredPoolCreate(tiers, 2, nullptr, &tiered));
+    }
 
     void* kept = umfPoolMalloc(shared, 8 * kMiB);
     void* freed = umfPoolMalloc(shared, 4 * kMiB);

@@ -125,6 +125,11 @@ class Doctor(unittest.TestCase):
 
 
 class Top(unittest.TestCase):
+    def test_a_tiered_pool_has_a_row_beside_its_tiers(self) -> None:
+        with subject(b"tier") as process:
+            rows = [(pool["name"], pool["live_bytes"]) for pool in pools_of(process)]
+        self.assertEqual(rows, [("tier", 8 * MIB), ("scalable", 6 * MIB), ("tiered", 14 * MIB)])
+
     def test_pools_budget_and_holders(self):
         with subject() as process:
             shared, scratch = pools_of(process)

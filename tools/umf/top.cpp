@@ -41,6 +41,7 @@ Json describe(const PoolRecord& pool, const Peers& peers) {
                    {"provider", text_of(pool.provider)},
                    {"live_blocks", stats.live_blocks},
                    {"live_bytes", stats.live_bytes},
+                   {"peak_live_bytes", stats.peak_live_bytes},
                    {"cached_bytes", stats.cached_bytes},
                    {"deferred_blocks", stats.deferred_blocks},
                    {"deferred_bytes", stats.deferred_bytes},

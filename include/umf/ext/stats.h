@@ -12,7 +12,8 @@ extern "C" {
 
 /** A pool's statistics. Blocks count at their usable size, and those that came straight from the
  *  provider are included. The library can't see the blocks of a custom pool: there `live_bytes` is
- *  all that the pool has from its provider, and cached and deferred bytes are 0. */
+ *  all that the pool has from its provider, and cached and deferred bytes are 0. A tiered pool has
+ *  the sums of its tiers. */
 typedef struct umfx_pool_stats_t {
     size_t live_blocks;         /**< Allocated and not freed. */
     size_t live_bytes;          /**< Their size. */
@@ -25,7 +26,10 @@ typedef struct umfx_pool_stats_t {
     size_t exported_bytes;      /**< Their size. */
     size_t imported_blocks;     /**< Blocks that are open through this pool's IPC handler. */
     size_t imported_bytes;      /**< Their size. */
-    size_t unused[5];           /**< Zeros; room for later versions. */
+    /** The most that has been live at once. Only slow paths count, so it is never too low, but may
+     * be too high by what threads had cached then and by a 32nd. */
+    size_t peak_live_bytes;
+    size_t unused[4]; /**< Zeros; room for later versions. */
 } umfx_pool_stats_t;
 
 /** Gathers a pool's statistics. Thread-safe.

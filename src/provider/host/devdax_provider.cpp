@@ -60,6 +60,10 @@ private:
         if (size == 0 || size > whole_.size) {
             return nullptr;
         }
+        if (stage_ == Stage::Claiming) {
+            return fail(kOutOfMemory, "the device's other bytes may yet be claimed; call "
+                                      "umfxPoolReleaseUnclaimed before allocating");
+        }
         for (const Choice choice : {Choice::Avoid, Choice::Reuse}) {
             for (heap::Piece& piece : ranges_.pieces()) {
                 if (auto taken = take_from(piece, size, alignment, choice); !taken || *taken) {
@@ -106,6 +110,51 @@ private:
 
     uint64_t offset_of(uintptr_t address) const override { return address - whole_.base; }
 
+    std::optional<uintptr_t> address_of_offsets(Range offsets) override {
+        return Range{0, whole_.size}.covers(offsets) ? std::optional(whole_.base + offsets.base)
+                                                     : std::nullopt;
+    }
+
+    umf_result_t prepare_claim(Range offsets) override UMF_REQUIRES(mutex_) {
+        if (!address_of_offsets(offsets)) {
+            return fail(kInvalidArgument, "%zu bytes at offset %zu pass the end of %s",
+                        offsets.size, offsets.base, path_.c_str());
+        }
+        return kOk;
+    }
+
+    umf_result_t secure_claim(Range addresses) override UMF_REQUIRES(mutex_) {
+        auto obstacle = claims_.claim({offset_of(addresses.base), addresses.size}, Choice::Reuse);
+        UMF_TRY(obstacle);
+        if (*obstacle) {
+            return fail(kOutOfResources,
+                        "another provider, or a peer of an earlier one, has those pages of %s",
+                        path_.c_str());
+        }
+        stage_ = stage_ == Stage::Released ? stage_ : Stage::Claiming;
+        return kOk;
+    }
+
+    // Pages that an earlier owner's peers have mapped are not handed out in any case.
+    umf_result_t release_old_bytes() override UMF_REQUIRES(mutex_) {
+        auto others = claims_.has_other_providers();
+        UMF_TRY(others);
+        if (*others) {
+            return fail(kOutOfResources, "another provider uses %s; destroy that first",
+                        path_.c_str());
+        }
+        stage_ = Stage::Released;
+        return kOk;
+    }
+
+    bool free_bytes_are_old() const override UMF_REQUIRES(mutex_) {
+        return stage_ != Stage::Released;
+    }
+
+    // The device counts as empty until a claim shows that it is not.
+    enum class Stage { Empty, Claiming, Released };
+
+    Stage stage_ UMF_GUARDED_BY(mutex_) = Stage::Empty;
     os::Mapping mapping_;
     Range whole_;
     DeviceClaims claims_;

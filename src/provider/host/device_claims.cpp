@@ -5,6 +5,9 @@ namespace {
 
 using Obstacle = std::optional<uint64_t>;
 
+// Every provider locks this, which lies beyond any page.
+constexpr Range kPresence{os::kOwnerLocks + os::kLockSpaceSize - 1, 1};
+
 Range in_space(uint64_t space, Range range) {
     return {space + range.base, range.size};
 }
@@ -22,7 +25,15 @@ Result<Obstacle> find_lock(const os::Handle& opening, uint64_t space, Range rang
 umf_result_t DeviceClaims::start(const os::Handle& device, size_t size, size_t page) {
     page_ = page;
     UMF_TRY(states_.resize(size / page));
-    return locks_.open(device, page);
+    UMF_TRY(locks_.open(device, page));
+    return os::try_lock(opening(), kPresence, os::LockKind::Shared).code();
+}
+
+Result<bool> DeviceClaims::has_other_providers() const {
+    UMF_TRY(locks_.handle().check());
+    auto provider = os::end_of_foreign_lock(opening(), kPresence);
+    UMF_TRY(provider);
+    return provider->has_value();
 }
 
 // The pages from the offset on that are in one state.

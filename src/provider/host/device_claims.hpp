@@ -25,6 +25,8 @@ public:
     // Pages that a consumer has mapped stay ours until a later release finds them unmapped.
     umf_result_t release(Range range);
 
+    Result<bool> has_other_providers() const;
+
 private:
     enum class State : uint8_t { Unclaimed, InUse, Lingering };
 

@@ -1,6 +1,7 @@
 #include "provider/host/file_provider.hpp"
 
 #include "provider/host/file_space.hpp"
+#include "utils/os/disk.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/shared_object.hpp"
 #include "utils/os/system.hpp"
@@ -45,6 +46,7 @@ public:
         auto provider = make<FileProvider>(*page, Access{params.protection, shared, *synchronous});
         UMF_TRY(provider);
         FileProvider& self = **provider;
+        self.takes_storage_ = shared || os::is_in_memory(*file);
         UMF_TRY(self.locate(params.path, *file));
         UMF_TRY(FileSpace::create(std::move(*file), {.path = self.path_.c_str(),
                                                      .unit = self.unit(),
@@ -122,6 +124,9 @@ private:
         if (on_hugetlbfs() && !access_.shared) {
             return os::populate({block.base, pages}, access_.protection);
         }
+        if (!takes_storage_) {
+            return kOk;
+        }
         auto file = space_->file();
         UMF_TRY(file);
         const umf_result_t result = os::reserve_storage(**file, {offset, pages});
@@ -142,7 +147,7 @@ private:
         {
             const Unlock unlocked(mutex_);
             auto file = space_->file();
-            if (!file || os::check_room(**file, needed) != kOk) {
+            if (!file || (takes_storage_ && os::check_room(**file, needed) != kOk)) {
                 return kUnknown;
             }
             if (ample <= needed || on_hugetlbfs() ||
@@ -192,6 +197,7 @@ private:
             const Owned<Extent> retired(&extent);
             ranges_.remove_extent(piece);
             extents_.remove(extent);
+            last_found_ = nullptr;
             unmap_part(extent);
         }
     }
@@ -276,6 +282,92 @@ private:
         return extent.offset + (address - extent.range.base);
     }
 
+    // There are few extents, as they grow with the provider.
+    std::optional<uintptr_t> address_of_offsets(Range offsets) override UMF_REQUIRES(mutex_) {
+        const Extent* extent = last_found_;
+        if (extent == nullptr || !extent->part().covers(offsets)) {
+            extent = extents_.first();
+            while (extent != nullptr && !extent->part().covers(offsets)) {
+                extent = AddressTree<Extent>::next(*extent);
+            }
+        }
+        last_found_ = extent;
+        return extent != nullptr
+                   ? std::optional(extent->range.base + (offsets.base - extent->offset))
+                   : std::nullopt;
+    }
+
+    // Nothing tells where an earlier run's mappings ended, so old bytes are mapped in one piece.
+    umf_result_t prepare_claim(Range offsets) override UMF_REQUIRES(mutex_) {
+        if (address_of_offsets(offsets)) {
+            return kOk;
+        }
+        auto extent = make<Extent>();
+        UMF_TRY(extent);
+        FileSpace::Found found;
+        Result<os::Mapping> mapping = kUnknown;
+        {
+            const Unlock unlocked(mutex_);
+            UMF_TRY(space_->take_around(offsets).store(&found));
+            auto file = space_->file();
+            mapping = file ? map(**file, found.part, page_) : file.code();
+        }
+        const Range addresses{address_of(mapping->address()), found.part.size};
+        const Range old{addresses.base, round_up(found.old_bytes, page_)};
+        auto whole = mapping ? ranges_.add_extent(addresses) : mapping.code();
+        auto piece = whole && old.size != 0 ? ranges_.take_part(**whole, old) : whole;
+        if (!piece) {
+            if (whole) {
+                ranges_.remove_extent(**whole);
+            }
+            space_->put_back(found.part);
+            return piece.code();
+        }
+        (*piece)->tag = kOld;
+        (*extent)->range = {address_of(mapping->release()), addresses.size};
+        (*extent)->offset = found.part.base;
+        extents_.insert(*extent->release());
+        return kOk;
+    }
+
+    // There may be holes. Where storage can't be reserved, none of them may be filled with zeros.
+    umf_result_t secure_claim(Range addresses) override UMF_REQUIRES(mutex_) {
+        const Range offsets{offset_of(addresses.base), addresses.size};
+        const Unlock unlocked(mutex_);
+        auto file = space_->file();
+        UMF_TRY(file);
+        const umf_result_t result = os::reserve_storage(**file, offsets);
+        return result == kNotSupported ? kOk : result;
+    }
+
+    umf_result_t release_old_bytes() override UMF_REQUIRES(mutex_) {
+        {
+            const Unlock unlocked(mutex_);
+            UMF_TRY(space_->release_old());
+        }
+        Vector<heap::Piece*> old;
+        for (heap::Piece& piece : ranges_.pieces()) {
+            UMF_TRY(!piece.free && piece.tag == kOld ? old.push_back(&piece) : kOk);
+        }
+        for (heap::Piece* piece : old) {
+            give_back(*piece);
+        }
+        return kOk;
+    }
+
+    umf_result_t write_back(Range addresses) override {
+        if (!access_.synchronous) {
+            auto file = space_->file();
+            UMF_TRY(file);
+            UMF_TRY(os::write_back(**file, addresses));
+        }
+        if (!name_is_durable_) {
+            UMF_TRY(os::write_back_name(path_));
+            name_is_durable_ = true;
+        }
+        return kOk;
+    }
+
     umf_result_t release_storage() UMF_REQUIRES(mutex_) {
         umf_result_t result = kOk;
         uint64_t kept_end = 0;
@@ -298,6 +390,10 @@ private:
     Owned<FileSpace> space_;
     ProcessStamp space_made_ UMF_GUARDED_BY(mutex_);
     AddressTree<Extent> extents_ UMF_GUARDED_BY(mutex_);
+    const Extent* last_found_ UMF_GUARDED_BY(mutex_) = nullptr;
+    // A private mapping of a disk's file never writes to it.
+    bool takes_storage_ = true;
+    std::atomic<bool> name_is_durable_{false};
     // The address of the one extent that may be wholly free.
     uintptr_t idle_extent_ UMF_GUARDED_BY(mutex_) = 0;
 };

@@ -1,6 +1,7 @@
-// The parts of a file that one provider has appended. No byte that was in the file before is ever
-// among them, and nothing of ours is written into it. Providers agree through the file's length
-// alone: each changes it only under one lock, and cuts off only what it has appended itself.
+// The parts of a file that one provider has appended, or has taken over for claims. Nothing of ours
+// is written into it. Providers agree through the file's length: each changes it only under one
+// lock, and cuts off only its own parts. Each also keeps a shared lock from its lowest offset on,
+// its mark, and old bytes are taken over only below the marks of all others.
 //
 // If a process dies at any line, the kernel ends its locks, and its parts stay in the file.
 #pragma once
@@ -41,6 +42,21 @@ public:
     // Discards the part, and cuts off the file's end if that is now free.
     umf_result_t give_back(Range part);
 
+    struct Found {
+        Range part;
+        // From the part's start. They include all that was in the file before.
+        size_t old_bytes = 0;
+    };
+
+    // The longest part around the offsets that is free or old.
+    Result<Found> take_around(Range offsets);
+
+    // For such a part that could not be mapped: all of it is then old.
+    void put_back(Range part);
+
+    // Frees all old bytes that are in no part. Fails if the file has another user.
+    umf_result_t release_old();
+
     // Cuts off what was appended beyond `kept_end`, as far back as nobody else has appended.
     // Call it last, with all mappings gone.
     umf_result_t trim(uint64_t kept_end);
@@ -52,6 +68,10 @@ private:
     Result<os::Handle> open_again() const;
     Result<const os::Handle*> locks();
     umf_result_t append(const LengthLock& lock, uint64_t new_length) UMF_REQUIRES(mutex_);
+    umf_result_t set_mark(std::optional<uint64_t> offset);
+    Result<std::optional<uint64_t>> lowest_foreign_mark(uint64_t length);
+    Result<bool> take_over_old(uint64_t length) UMF_REQUIRES(mutex_);
+    Result<bool> has_consumers(uint64_t length);
     umf_result_t cut(uint64_t new_length, uint64_t patience_ms) UMF_REQUIRES(mutex_);
 
     Settings settings_;
@@ -63,11 +83,18 @@ private:
     uint64_t forks_at_start_ = 0;
 
     Mutex mutex_;
+    uint64_t lowest_ UMF_GUARDED_BY(mutex_) = 0;
     RangeSet appended_ UMF_GUARDED_BY(mutex_);
     RangeSet free_ UMF_GUARDED_BY(mutex_);
+    // Taken over, and not yet in a part, which then counts as appended.
+    RangeSet old_ UMF_GUARDED_BY(mutex_);
+    // Old bytes were mapped by peers of an earlier provider when they were taken over.
+    bool had_consumers_ UMF_GUARDED_BY(mutex_) = false;
 
     Mutex handles_mutex_;
     os::WatchedHandle file_ UMF_GUARDED_BY(handles_mutex_);
+    // Locked through file_. It changes only under the lock of the length.
+    std::optional<uint64_t> mark_ UMF_GUARDED_BY(handles_mutex_);
     // Holds a lock only during a call, so it can simply be opened again too.
     os::UninheritedHandle locks_ UMF_GUARDED_BY(handles_mutex_);
 };

@@ -1,10 +1,18 @@
-#include "provider/host/fixed_provider.hpp"
-
+// A provider that cuts up a buffer of the client's.
+#include "core/params_calls.hpp"
 #include "provider/host/range_provider.hpp"
+#include "utils/public.hpp"
 
 #include <umf/providers/provider_fixed_memory.h>
 
 namespace umf {
+
+struct FixedParams : Params<FixedParams> {
+    static constexpr const char* kDefaultName = "FIXED";
+
+    Range buffer;
+};
+
 namespace {
 
 constinit HostErrors errors({.success = UMF_FIXED_RESULT_SUCCESS,
@@ -28,7 +36,37 @@ public:
 };
 
 } // namespace
-
-constinit const umf_memory_provider_ops_t kFixedProviderOps = BuiltinProvider::ops<FixedProvider>();
-
 } // namespace umf
+
+using namespace umf;
+
+struct umf_fixed_memory_provider_params_t : FixedParams {};
+
+UMF_PUBLIC const umf_memory_provider_ops_t* umfFixedMemoryProviderOps(void) {
+    static constinit const auto kOps = BuiltinProvider::ops<FixedProvider>();
+    return &kOps;
+}
+
+UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsCreate(
+    void* ptr, size_t size, umf_fixed_memory_provider_params_handle_t* params) {
+    return api::create_params(
+        params, [&](auto* made) { return umfFixedMemoryProviderParamsSetMemory(made, ptr, size); });
+}
+
+UMF_PUBLIC umf_result_t
+umfFixedMemoryProviderParamsDestroy(umf_fixed_memory_provider_params_handle_t params) {
+    return api::destroy_params(params);
+}
+
+UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsSetName(
+    umf_fixed_memory_provider_params_handle_t params, const char* name) {
+    return api::set_name(params, name);
+}
+
+UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsSetMemory(
+    umf_fixed_memory_provider_params_handle_t params, void* ptr, size_t size) {
+    if (ptr == nullptr || size == 0) {
+        return fail(kInvalidArgument, "a fixed provider needs a buffer of at least one byte");
+    }
+    return api::set_param(params, &FixedParams::buffer, {address_of(ptr), size});
+}

@@ -58,9 +58,9 @@ struct HeapBacking::Registry {
     static constinit inline std::atomic<bool> watches_exit{false};
 };
 
-Result<Owned<HeapBacking>> HeapBacking::create(const os::ObjectName& prefix,
+Result<Owned<HeapBacking>> HeapBacking::create(const os::ObjectName& prefix, const char* folder,
                                                os::Protection protection) {
-    if (secret_memory_wanted() && prefix.empty()) {
+    if (secret_memory_wanted() && prefix.empty() && *folder == '\0') {
         return fail(kNotSupported, "secret memory can't be copied on fork; unset UMF_MEM_FD_FUNC");
     }
     auto made = make<HeapBacking>();
@@ -75,7 +75,7 @@ Result<Owned<HeapBacking>> HeapBacking::create(const os::ObjectName& prefix,
             return fail(kOutOfMemory, "cannot register an exit handler");
         }
     }
-    UMF_TRY(backing.start_space(!backing.prefix_.empty()));
+    UMF_TRY(backing.start_space(!backing.prefix_.empty(), folder));
     {
         const Lock lock(backing.mutex_);
         UMF_TRY(backing.object());
@@ -103,8 +103,7 @@ void HeapBacking::remove_stale_names() const {
 }
 
 Result<os::Handle> HeapBacking::create_object() const {
-    auto object =
-        !prefix_.empty() ? os::create_nameable_object() : os::create_anonymous_object("umf");
+    auto object = !prefix_.empty() ? os::create_nameable_object() : SharedBacking::create_object();
     UMF_TRY(object);
     UMF_TRY(os::resize_object(*object, object_size_));
     return os::move_aside(std::move(*object));

@@ -9,7 +9,7 @@ namespace umf {
 class HeapBacking final : public SharedBacking {
 public:
     // Anonymous if the prefix is empty.
-    static Result<Owned<HeapBacking>> create(const os::ObjectName& prefix,
+    static Result<Owned<HeapBacking>> create(const os::ObjectName& prefix, const char* folder,
                                              os::Protection protection);
     ~HeapBacking() override;
 

@@ -31,7 +31,8 @@ public:
         UMF_TRY(provider);
         PageSource& pages = (*provider)->pages_;
         UMF_TRY(pages.start(params.protection, params.huge_pages, params.placement));
-        const bool is_shared = params.visibility == UMF_MEM_MAP_SHARED;
+        const bool is_shared =
+            params.visibility == UMF_MEM_MAP_SHARED || !params.scratch_folder.empty();
         if (is_shared) {
             UMF_TRY((*provider)->share(params));
         }
@@ -53,8 +54,10 @@ public:
                         "page size",
                         alignment);
         }
-        return copied_on_fork_ ? map_for_heap(size, alignment)
-                               : pages_.map(size, alignment, shared_.get());
+        // What was meant for a disk must not fall back on memory.
+        return copied_on_fork_ && !(shared_ && shared_->is_scratch())
+                   ? map_for_heap(size, alignment)
+                   : pages_.map(size, alignment, shared_.get());
     }
 
     umf_result_t free(void* pointer, size_t size) override {
@@ -166,6 +169,10 @@ private:
                         "a shared-memory name has no '/' and at most %zu characters",
                         os::kLongestObjectName);
         }
+        const char* folder = params.scratch_folder.c_str();
+        if (*folder != '\0' && (!name.empty() || !pages_.is_plain())) {
+            return fail(kNotSupported, "a scratch file has no name, NUMA mode or huge pages");
+        }
         if (params.copy_on_fork || params.late_name) {
             return share_heap(params, name);
         }
@@ -173,7 +180,7 @@ private:
             return fail(kNotSupported, "explicit huge pages can be shared only without a name");
         }
         const size_t huge_page = pages_.is_explicit() ? pages_.page() : 0;
-        UMF_TRY(SharedBacking::create(name, params.protection, huge_page).store(&shared_));
+        UMF_TRY(SharedBacking::create(name, folder, params.protection, huge_page).store(&shared_));
         if (shared_->is_secret() && !pages_.is_plain()) {
             return fail(kNotSupported, "secret memory, which UMF_MEM_FD_FUNC asks for, has neither "
                                        "NUMA placement nor huge pages");
@@ -186,10 +193,12 @@ private:
             if (params.copy_on_fork && pages_.is_plain() && (params.late_name || name.empty())) {
                 copied_on_fork_ = true;
                 const umf_result_t made =
-                    HeapBacking::create(name, params.protection).store(&shared_);
-                const auto cause = made != kOk && made != kNotSupported
-                                       ? SharingRefusal::latest_cause()
-                                       : std::nullopt;
+                    HeapBacking::create(name, params.scratch_folder.c_str(), params.protection)
+                        .store(&shared_);
+                const auto cause =
+                    made != kOk && made != kNotSupported && params.scratch_folder.empty()
+                        ? SharingRefusal::latest_cause()
+                        : std::nullopt;
                 if (cause) {
                     refusal_.record(*cause);
                 }

@@ -36,7 +36,7 @@ Result<void*> RangeProvider::alloc(size_t size, size_t alignment) {
 
 Result<heap::Piece*> RangeProvider::find_block(const void* pointer, size_t size) const {
     heap::Piece* piece = ranges_.taken_at(address_of(pointer));
-    if (piece == nullptr || piece->tag == kKept || (size != 0 && size != piece->range.size)) {
+    if (piece == nullptr || piece->tag != 0 || (size != 0 && size != piece->range.size)) {
         return fail(kInvalidArgument, "%p starts no live block of %zu bytes", pointer, size);
     }
     return piece;
@@ -166,7 +166,7 @@ umf_result_t PathProvider::get_ipc_blob(const void* pointer, size_t size, void* 
     const Lock lock(mutex_);
     const Range part{address_of(pointer), size};
     const heap::Piece* piece = ranges_.containing(part.base);
-    if (piece == nullptr || piece->free || piece->tag == kKept ||
+    if (piece == nullptr || piece->free || piece->tag != 0 ||
         size > piece->range.end() - part.base ||
         (part.base != piece->range.base && part.base % page_ != 0)) {
         return fail(kInvalidArgument, "%zu bytes at %p are not pages of one block", size, pointer);

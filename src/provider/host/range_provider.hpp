@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/builtin_provider.hpp"
+#include "core/storage.hpp"
 #include "heap/range_allocator.hpp"
 #include "ipc/host_blob.hpp"
 #include "provider/host/host_errors.hpp"
@@ -28,6 +29,8 @@ protected:
     // The tag of a piece that is no block, and yet not to be handed out: its bytes must stay as
     // they are, or its storage is being changed.
     static constexpr uint8_t kKept = 1;
+    // The same, for bytes that were there before and may yet be claimed.
+    static constexpr uint8_t kOld = 2;
 
     RangeProvider(HostErrors& errors, size_t page) : errors_(errors), page_(page) {}
 
@@ -43,7 +46,7 @@ protected:
 
     // Whether a purge may reach into the piece as far as `end`. Called with the lock held.
     virtual bool may_purge(const heap::Piece& piece, uintptr_t /*end*/) const {
-        return piece.free || piece.tag != kKept;
+        return piece.free || piece.tag == 0;
     }
 
     // Called without the lock, for a range of ours that starts on one of the system's pages.
@@ -62,7 +65,7 @@ private:
 };
 
 // One whose memory is a mapping of something with a path, by which consumers open it.
-class PathProvider : public RangeProvider {
+class PathProvider : public RangeProvider, Storage {
 public:
     // One character longer than a path may be, so that creation sees that it was too long.
     using GivenPath = Text<os::kLongestPath + 1>;
@@ -77,6 +80,7 @@ public:
     static constexpr size_t kDaxPage = 2 * kMiB;
 
     MemoryTraits traits() const final;
+    Storage* storage() final { return access_.shared ? this : nullptr; }
     Result<size_t> ipc_blob_size() final;
     umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) final;
     umf_result_t put_ipc_blob(void* blob) final;
@@ -93,11 +97,35 @@ protected:
     // Where in the object an address of ours lies.
     virtual uint64_t offset_of(uintptr_t address) const UMF_REQUIRES(mutex_) = 0;
 
+    virtual std::optional<uintptr_t> address_of_offsets(Range offsets) UMF_REQUIRES(mutex_) = 0;
+
+    // These may step out of the lock. The first maps offsets, and the second makes sure of their
+    // pages once they are taken.
+    virtual umf_result_t prepare_claim(Range offsets) UMF_REQUIRES(mutex_) = 0;
+    virtual umf_result_t secure_claim(Range addresses) UMF_REQUIRES(mutex_) = 0;
+    virtual umf_result_t release_old_bytes() UMF_REQUIRES(mutex_) = 0;
+    virtual bool free_bytes_are_old() const UMF_REQUIRES(mutex_) { return false; }
+
+    // What durability needs besides the processor's caches.
+    virtual umf_result_t write_back(Range /*addresses*/) { return kOk; }
+
     const Access access_;
     os::FilePath path_;
 
 private:
     umf_result_t check_shared() const;
+
+    // path_provider_claims.cpp
+    Result<uint64_t> offset_at(uintptr_t address) final;
+    std::optional<uintptr_t> address_at(Range offsets) final;
+    Result<Range> find_claimable(Range offsets, uint64_t from, size_t unit) final;
+    Result<bool> claim(Range addresses) final;
+    umf_result_t release_old() final;
+    umf_result_t persist(Range addresses) final;
+    Result<heap::Piece*> take_exactly(heap::Piece& piece, Range part) UMF_REQUIRES(mutex_);
+
+    // Taken before the other lock, and never for an allocation.
+    Mutex claim_mutex_;
 
     const ipc::BlobKind blob_kind_;
     os::ObjectId object_;

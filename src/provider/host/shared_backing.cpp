@@ -1,8 +1,10 @@
 #include "provider/host/shared_backing.hpp"
 
 #include "utils/log.hpp"
+#include "utils/os/disk.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/system.hpp"
+#include "utils/setting_text.hpp"
 
 namespace umf {
 namespace {
@@ -30,11 +32,16 @@ Result<Range> whole_pages(void* pointer, size_t size, size_t page) {
 } // namespace
 
 bool SharedBacking::secret_memory_wanted() {
-    const char* setting = os::environment("UMF_MEM_FD_FUNC");
-    return setting != nullptr && std::strstr(setting, "memfd_secret") != nullptr;
+    std::string_view setting = environment_setting("UMF_MEM_FD_FUNC");
+    for (; !setting.empty(); setting.remove_prefix(1)) {
+        if (take_word_prefix(setting, "memfd_secret")) {
+            return true;
+        }
+    }
+    return false;
 }
 
-Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name,
+Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name, const char* folder,
                                                    os::Protection protection, size_t huge_page) {
     auto backing = make<SharedBacking>();
     UMF_TRY(backing);
@@ -43,24 +50,31 @@ Result<Owned<SharedBacking>> SharedBacking::create(const os::ObjectName& name,
         (*backing)->kind_ = Kind::Huge;
         (*backing)->page_ = huge_page;
     }
-    UMF_TRY((*backing)->start(name));
+    UMF_TRY((*backing)->start(name, folder));
     return backing;
 }
 
-umf_result_t SharedBacking::start_space(bool named) {
+umf_result_t SharedBacking::start_space(bool named, const char* folder) {
+    if (*folder != '\0') {
+        // The program may have changed its folder by the time that another file is needed.
+        os::FilePath absolute;
+        UMF_TRY(os::create_scratch_file(folder));
+        UMF_TRY(os::make_absolute(folder, absolute));
+        UMF_TRY(folder_.assign({absolute.c_str(), absolute.view().size() + 1}));
+    }
     auto strict = os::overcommit_is_strict();
     UMF_TRY(strict);
-    reserves_ = kind_ == Kind::Plain && (named || *strict);
+    reserves_ = kind_ == Kind::Plain && (named || is_scratch() || *strict);
     object_size_ = named ? os::NameClaim::reserved_prefix() : 0;
     space_.start(object_size_, kind_ == Kind::Plain);
     return kOk;
 }
 
-umf_result_t SharedBacking::start(const os::ObjectName& name) {
-    if (name.empty() && kind_ == Kind::Plain && secret_memory_wanted()) {
+umf_result_t SharedBacking::start(const os::ObjectName& name, const char* folder) {
+    if (name.empty() && *folder == '\0' && kind_ == Kind::Plain && secret_memory_wanted()) {
         kind_ = Kind::Secret;
     }
-    UMF_TRY(start_space(!name.empty()));
+    UMF_TRY(start_space(!name.empty(), folder));
     {
         const Lock lock(mutex_);
         auto object = name.empty() ? create_object() : claim_.create_object(name.c_str());
@@ -90,8 +104,8 @@ Result<os::Handle> SharedBacking::create_object() const {
     if (kind_ == Kind::Secret) {
         return os::create_secret_object(AddressSpace::kOffsetLimit);
     }
-    auto object =
-        kind_ == Kind::Huge ? os::create_huge_object("umf") : os::create_anonymous_object("umf");
+    const auto create = kind_ == Kind::Huge ? os::create_huge_object : os::create_anonymous_object;
+    auto object = is_scratch() ? os::create_scratch_file(folder_.data()) : create("umf");
     UMF_TRY(object);
     UMF_TRY(object_size_ != 0 ? os::resize_object(*object, object_size_) : kOk);
     return object;
@@ -162,6 +176,12 @@ umf_result_t SharedBacking::grow(const os::Handle& object, uint64_t size) {
 // Some kernels count secret memory against its limit only when it is touched.
 umf_result_t SharedBacking::take_storage(const os::Handle& object, void* address,
                                          Range offsets) const {
+    if (is_scratch()) {
+        return os::reserve_unused_storage(object, offsets) == kOk
+                   ? kOk
+                   : fail_os(kProviderSpecific, "cannot reserve %zu bytes in %s", offsets.size,
+                             folder_.data());
+    }
     if (kind_ != Kind::Secret) {
         return !reserves_ || os::reserve_unused_storage(object, offsets) == kOk
                    ? kOk
@@ -208,8 +228,11 @@ Result<void*> SharedBacking::map(size_t size, size_t alignment, os::PreferredNod
                                         .hint = hint});
     };
     Result<void*> address = kProviderSpecific;
-    if ((kind_ != Kind::Plain || check_as_private(offsets->size, protection_) == kOk) &&
-        grow(*handle, offsets->end()) == kOk) {
+    const auto check_size = [&] {
+        return is_scratch() ? os::check_room(*handle, offsets->size)
+                            : check_as_private(offsets->size, protection_);
+    };
+    if ((kind_ != Kind::Plain || check_size() == kOk) && grow(*handle, offsets->end()) == kOk) {
         address = space_.map(*offsets, alignment, map_part);
     }
     const Range pages{address_of(address.value_or(nullptr)), offsets->size};

@@ -12,8 +12,9 @@ namespace umf {
 // cause in os::last_error().
 class SharedBacking : public metadata::Object, Pinned {
 public:
-    // Anonymous if the name is empty; only then may it be of explicit huge pages of a given size.
-    static Result<Owned<SharedBacking>> create(const os::ObjectName& name,
+    // Anonymous if the name is empty. Only then may it be a scratch file in a folder, or of
+    // explicit huge pages of a given size.
+    static Result<Owned<SharedBacking>> create(const os::ObjectName& name, const char* folder,
                                                os::Protection protection, size_t huge_page = 0);
     virtual ~SharedBacking();
 
@@ -26,6 +27,7 @@ public:
 
     bool owns(uintptr_t address);
     bool purges_storage() const { return kind_ == Kind::Plain && !reserves_; }
+    bool is_scratch() const { return !folder_.empty(); }
     bool is_secret() const { return kind_ == Kind::Secret; }
 
     // Any whole pages, like munmap. What it keeps stays in the object, for other processes.
@@ -53,7 +55,7 @@ protected:
     };
 
     static bool secret_memory_wanted();
-    umf_result_t start_space(bool named);
+    umf_result_t start_space(bool named, const char* folder);
 
     // Good for the present call. If the program has closed the descriptor, it is made anew.
     Result<const os::Handle*> object() UMF_REQUIRES(mutex_);
@@ -65,7 +67,7 @@ protected:
     virtual umf_result_t publish_route();
 
 private:
-    umf_result_t start(const os::ObjectName& name);
+    umf_result_t start(const os::ObjectName& name, const char* folder);
     umf_result_t recover_object() UMF_REQUIRES(mutex_);
     umf_result_t grow(const os::Handle& object, uint64_t size);
     umf_result_t take_storage(const os::Handle& object, void* address, Range offsets) const;
@@ -76,6 +78,8 @@ protected:
     Kind kind_ = Kind::Plain;
     // Whether storage can run out, which would be a signal at the first use of a page.
     bool reserves_ = false;
+    // Terminated, unless it is empty.
+    Vector<char> folder_;
     os::Protection protection_ = 0;
     size_t page_ = os::page_size();
     AddressSpace space_;

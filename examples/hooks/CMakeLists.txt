@@ -1,0 +1,13 @@
+umf_add_program(example_counting_provider counting_provider.c)
+umf_add_run(example_counting_provider COMMAND example_counting_provider LABELS example)
+
+if(NOT CMAKE_CROSSCOMPILING)
+    find_package(SQLite3 QUIET)
+endif()
+if(SQLite3_FOUND AND NOT MSVC)
+    umf_add_program(example_sqlite_tenants sqlite_tenants.c LIBRARIES ${SQLite3_LIBRARIES})
+    target_include_directories(example_sqlite_tenants SYSTEM PRIVATE ${SQLite3_INCLUDE_DIRS})
+    umf_add_run(example_sqlite_tenants COMMAND example_sqlite_tenants LABELS example)
+else()
+    umf_add_skip(example_sqlite_tenants "this build has no SQLite")
+endif()
