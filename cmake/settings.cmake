@@ -24,6 +24,10 @@ else()
         -Wno-missing-field-initializers)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+    add_compile_options(-Wthread-safety)
+endif()
+
 if(UMF_SANITIZER)
     add_compile_options(-fsanitize=${UMF_SANITIZER} -fno-sanitize-recover=all
         -fno-omit-frame-pointer -g1)

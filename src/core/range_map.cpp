@@ -9,11 +9,11 @@ namespace umf {
 // Brings the index back in line with the tree over one range. The map's lock is held.
 class RangeMap::Edit {
 public:
-    static void repaint(RangeMap& map, Range changed) {
+    static void repaint(RangeMap& map, Range changed, bool lazily = false) {
         // Slots are stored with release order, so a reader that sees one sees the odd version too.
         const uint64_t version = map.version_.load(std::memory_order_relaxed);
         map.version_.store(version + 1, std::memory_order_relaxed);
-        Edit edit(map, changed);
+        Edit edit(map, changed, lazily);
         for (size_t i = changed.base >> kRootShift; i <= changed.last() >> kRootShift; ++i) {
             Slot* root = i < kRootSlots ? map.low_root_ : map.high_roots_[i / kRootSlots].load();
             edit.paint(root[i % kRootSlots], i << kRootShift, kRootShift);
@@ -29,7 +29,8 @@ private:
         MapEntry* entry = nullptr;
     };
 
-    Edit(RangeMap& map, Range changed) : map_(map), changed_(changed) {}
+    Edit(RangeMap& map, Range changed, bool lazily)
+        : map_(map), changed_(changed), lazily_(lazily) {}
 
     const Stretch& stretch_from(uintptr_t address) {
         if (address >= known_.first && address <= known_.last) {
@@ -55,7 +56,7 @@ private:
             set(slot, address_of(stretch.entry), shift);
             return;
         }
-        Node* node = divide(slot);
+        Node* node = lazily_ && shift != kRootShift ? nullptr : divide(slot);
         if (node == nullptr) {
             set(slot, kAskTree, shift);
             return;
@@ -128,6 +129,8 @@ private:
 
     RangeMap& map_;
     Range changed_;
+    // It leaves to the tree the slots of 2 MiB that would need their pages painted.
+    bool lazily_;
     Stretch known_;
 };
 
@@ -162,7 +165,7 @@ umf_result_t RangeMap::insert(MapEntry& entry) {
         entry.outer = other;
     }
     level_of(entry).insert(entry);
-    Edit::repaint(*this, range);
+    Edit::repaint(*this, range, range.size >= kLeastLazyRange);
     return kOk;
 }
 
@@ -178,7 +181,7 @@ void RangeMap::remove(MapEntry& entry) {
     const Lock lock(mutex_);
     level_of(entry).remove(entry);
     move_inner(entry, entry.range, entry.outer);
-    Edit::repaint(*this, entry.range);
+    Edit::repaint(*this, entry.range, entry.range.size >= kLeastLazyRange);
 }
 
 bool RangeMap::has_nested(const MapEntry& entry) {
@@ -215,8 +218,19 @@ void RangeMap::merge(MapEntry& lower, MapEntry& upper) {
     Edit::repaint(*this, upper.range);
 }
 
+bool RangeMap::is_unpainted(uintptr_t address) const {
+    const Slot* root =
+        address >> kRootReach == 0 ? low_root_ : high_roots_[address >> kRootReach].load();
+    const uintptr_t slot = root != nullptr ? root[(address >> kRootShift) % kRootSlots].load() : 0;
+    return (slot & kNodeTag) != 0 &&
+           node_in(slot).slots[address / kMiddleSlot % kNodeSlots] == kAskTree;
+}
+
 MapEntry* RangeMap::find_in_tree(uintptr_t address, const void* owner) {
     const Lock lock(mutex_);
+    if (++searches_ % kSearchesPerPainting == 0 && is_unpainted(address)) {
+        Edit::repaint(*this, {round_down(address, kMiddleSlot), kMiddleSlot});
+    }
     MapEntry* found = nullptr;
     for (MapEntry* entry = top_.containing(address); entry != nullptr;
          entry = entry->inner.containing(address)) {

@@ -4,7 +4,8 @@
 // a page table, with slots of 1 GiB, 2 MiB and 4 KiB, that readers walk with no lock and no write.
 // A slot names an entry only if that entry is the answer for every address of the slot. A page
 // with several answers, or a slot for which no index memory could be had, sends the reader to the
-// tree.
+// tree. So do the two ends of a long range until readers have asked for them, since many such
+// ranges come and go unasked for.
 #pragma once
 
 #include "utils/address_tree.hpp"
@@ -59,13 +60,6 @@ public:
         return entry == nullptr || entry->owner == owner ? entry : find_in_tree(address, owner);
     }
 
-    // A guess, for callers that check the entry's owner and bounds and fall back on find_owned.
-    // If nested ranges change meanwhile it may be no entry at all, but it is readable.
-    UMF_INLINE MapEntry* peek(uintptr_t address) const {
-        const uintptr_t slot = walk(address);
-        return slot > kAskTree ? static_cast<MapEntry*>(pointer_to(slot)) : nullptr;
-    }
-
     // Runs under the map's lock.
     void for_each(FunctionRef<void(MapEntry&)> visit);
 
@@ -77,6 +71,9 @@ private:
     static constexpr unsigned kRootReach = 48;
     static constexpr size_t kNodeSlots = size_t{1} << kNodeBits;
     static constexpr size_t kRootSlots = size_t{1} << (kRootReach - kRootShift);
+    static constexpr size_t kMiddleSlot = size_t{1} << (kPageShift + kNodeBits);
+    static constexpr size_t kLeastLazyRange = 256 * kKiB;
+    static constexpr unsigned kSearchesPerPainting = 7;
     // A slot holds 0, an entry, a node plus kNodeTag, or kAskTree.
     static constexpr uintptr_t kNodeTag = 1;
     static constexpr uintptr_t kAskTree = 2;
@@ -115,6 +112,7 @@ private:
     }
 
     UMF_NOINLINE MapEntry* find_in_tree(uintptr_t address, const void* owner);
+    bool is_unpainted(uintptr_t address) const;
     void move_inner(MapEntry& from, Range within, MapEntry* to);
     umf_result_t provide_root(uintptr_t address);
     AddressTree<MapEntry>& level_of(const MapEntry& entry) {
@@ -126,6 +124,7 @@ private:
     alignas(kCacheLine) Mutex mutex_;
     AddressTree<MapEntry> top_;
     Node* spare_nodes_ = nullptr;
+    unsigned searches_ = 0;
     Slot low_root_[kRootSlots] = {};
     // Device addresses can use all 64 bits.
     std::atomic<Slot*> high_roots_[size_t{1} << (64 - kRootReach)] = {};

@@ -74,6 +74,8 @@ public:
 private:
     class Reshaping;
 
+    static constexpr size_t kVeryLongRun = 256 * kMiB;
+
     // Those that reach the provider drop the lock meanwhile.
 
     // arena.cpp: blocks and growth.
@@ -86,7 +88,13 @@ private:
     void note_wait() UMF_REQUIRES(mutex_);
 
     // arena_release.cpp: giving memory back.
-    void give_back(Piece& piece) UMF_REQUIRES(mutex_);
+    void give_back(Piece& piece) UMF_REQUIRES(mutex_) {
+        const size_t run = ranges_.give_back(piece).range.size;
+        if (ReservePolicy::may_have_collapsed(holding()) || run >= kVeryLongRun) [[unlikely]] {
+            release_if_collapsed(run);
+        }
+    }
+    void release_if_collapsed(size_t run) UMF_REQUIRES(mutex_);
     bool split_at(uintptr_t address) UMF_REQUIRES(mutex_);
     Range releasable_part(const Piece& piece, size_t wanted) const UMF_REQUIRES(mutex_);
     Result<size_t> release_part(Piece& part) UMF_REQUIRES(mutex_);

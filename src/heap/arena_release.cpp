@@ -6,9 +6,8 @@ namespace umf::heap {
 namespace {
 
 // A free run of this size is unmapped, or the system would count it against forks and overcommit.
-// That waits until it has lain idle, unless it is longer still.
+// That waits until it has lain idle, unless it is very long.
 constexpr size_t kLongRun = 64 * kMiB;
-constexpr size_t kVeryLongRun = 256 * kMiB;
 
 // Less than this may wait for decay, even when use has collapsed.
 constexpr size_t kHarmlessBytes = 24 * kMiB;
@@ -18,10 +17,9 @@ constexpr size_t kLeastPurge = 12 * kKiB;
 
 } // namespace
 
-void Arena::give_back(Piece& piece) {
-    const size_t run = ranges_.give_back(piece).range.size;
-    if (spec_.keep_all || !spec_.release_idle || !policy_.may_have_idle(holding()) ||
-        (is_virtual_ && ranges_.free_bytes() < kHarmlessBytes)) [[likely]] {
+void Arena::release_if_collapsed(size_t run) {
+    if (spec_.keep_all || !spec_.release_idle ||
+        (is_virtual_ && ranges_.free_bytes() < kHarmlessBytes)) {
         return;
     }
     if (const size_t idle = policy_.collapsed_bytes(holding())) {

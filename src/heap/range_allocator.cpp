@@ -5,7 +5,7 @@
 namespace umf::heap {
 namespace {
 
-constexpr unsigned kMostSpares = 16;
+constexpr unsigned kMostSpares = 256;
 
 // How far a bin is searched for a closer fit while a sure fit is at hand.
 constexpr unsigned kCandidatesPerBin = 8;
@@ -30,7 +30,7 @@ RangeAllocator::~RangeAllocator() {
     }
 }
 
-unsigned RangeAllocator::bin_for(size_t size) {
+UMF_INLINE unsigned RangeAllocator::bin_for(size_t size) {
     if (size < kSteps) {
         return static_cast<unsigned>(size);
     }
@@ -38,7 +38,7 @@ unsigned RangeAllocator::bin_for(size_t size) {
     return shift * kSteps + static_cast<unsigned>(size >> shift);
 }
 
-unsigned RangeAllocator::next_filled_bin(unsigned from) const {
+UMF_INLINE unsigned RangeAllocator::next_filled_bin(unsigned from) const {
     if (from >= kBins) {
         return kBins;
     }
@@ -55,7 +55,7 @@ unsigned RangeAllocator::next_filled_bin(unsigned from) const {
     return level * kSteps + static_cast<unsigned>(std::countr_zero(bins));
 }
 
-void RangeAllocator::enter_bin(Piece& piece) {
+UMF_INLINE void RangeAllocator::enter_bin(Piece& piece) {
     const unsigned bin = bin_for(piece.range.size);
     Piece* next = std::exchange(head(bin), &piece);
     piece.in_bin = {next != nullptr ? std::exchange(next->in_bin.previous, &piece) : &piece, next};
@@ -70,7 +70,7 @@ void RangeAllocator::enter_bin(Piece& piece) {
     free_bytes_ += piece.range.size;
 }
 
-void RangeAllocator::leave_bin(Piece& piece) {
+UMF_INLINE void RangeAllocator::leave_bin(Piece& piece) {
     const unsigned bin = bin_for(piece.range.size);
     const auto [previous, next] = piece.in_bin;
     Piece*& first = head(bin);
@@ -107,7 +107,7 @@ umf_result_t RangeAllocator::provide_spares(unsigned count) {
 }
 
 // The piece is in no bin, and a spare is at hand. The upper part is in no bin either.
-Piece& RangeAllocator::cut(Piece& piece, size_t lower_size) {
+UMF_INLINE Piece& RangeAllocator::cut(Piece& piece, size_t lower_size) {
     Piece& upper = *spares_.pop_front();
     --spare_count_;
     upper.range = {piece.range.base + lower_size, piece.range.size - lower_size};
@@ -124,7 +124,7 @@ Piece& RangeAllocator::cut(Piece& piece, size_t lower_size) {
     return upper;
 }
 
-void RangeAllocator::forget(Piece& piece) {
+UMF_INLINE void RangeAllocator::forget(Piece& piece) {
     if (std::exchange(piece.in_tree, false)) [[unlikely]] {
         tree_.remove(piece);
     }
@@ -137,9 +137,13 @@ void RangeAllocator::forget(Piece& piece) {
     }
 }
 
-void RangeAllocator::absorb_next(Piece& piece) {
+UMF_INLINE void RangeAllocator::absorb_next(Piece& piece) {
     Piece& next = *piece.in_order.next;
     piece.range.size += next.range.size;
+    if (next.clean.size == 0) [[likely]] {
+        forget(next);
+        return;
+    }
     if (piece.clean.end() == next.clean.base) {
         piece.clean.size += next.clean.size;
     } else if (next.clean.size > piece.clean.size) {
@@ -148,7 +152,7 @@ void RangeAllocator::absorb_next(Piece& piece) {
     forget(next);
 }
 
-void RangeAllocator::list_as_taken(Piece& piece) {
+UMF_INLINE void RangeAllocator::list_as_taken(Piece& piece) {
     piece.key = piece.range.base;
     taken_.insert(piece);
 }
@@ -203,7 +207,8 @@ void RangeAllocator::join_extents(Piece& first_of_upper) {
 
 // Pieces that it passes over go to the back of their bin, so that no search meets them twice before
 // it has met the others.
-Piece* RangeAllocator::closest_fit(unsigned bin, size_t candidates, size_t size, size_t alignment) {
+UMF_INLINE Piece* RangeAllocator::closest_fit(unsigned bin, size_t candidates, size_t size,
+                                              size_t alignment) {
     Piece*& first = head(bin);
     Piece* piece = first;
     size_t passed = 0;
@@ -269,7 +274,10 @@ Result<Piece*> RangeAllocator::take(size_t size, size_t alignment) {
 Result<Piece*> RangeAllocator::take_part(Piece& free_piece, Range part) {
     const size_t padding = part.base - free_piece.range.base;
     const bool has_tail = free_piece.range.size - padding != part.size;
-    UMF_TRY(provide_spares((padding != 0 ? 1U : 0U) + (has_tail ? 1U : 0U)));
+    if (const unsigned cuts = (padding != 0 ? 1U : 0U) + (has_tail ? 1U : 0U); spare_count_ < cuts)
+        [[unlikely]] {
+        UMF_TRY(provide_spares(cuts));
+    }
     Piece* taken = &free_piece;
     leave_bin(free_piece);
     if (padding != 0) {

@@ -18,8 +18,6 @@ constexpr size_t kMiddleStep = 64 * kMiB;
 constexpr size_t kEarlyShare = 4;
 constexpr size_t kLateShare = 128;
 
-// Use has collapsed when it is below this share of the total.
-constexpr size_t kCollapseShare = 8;
 // Free bytes up to this share of those in use are the gaps of a working heap, and not idle.
 constexpr size_t kGapShare = 4;
 constexpr uint64_t kPeriodMs = 1900;
@@ -76,8 +74,7 @@ size_t ReservePolicy::idle_dirty_bytes(Holding holding, bool quiet) const {
 size_t ReservePolicy::collapsed_bytes(Holding holding) const {
     // What could not go back at the last try is not tried again until more has joined it.
     const bool collapsed =
-        holding.used() < holding.total / kCollapseShare &&
-        holding.free > reserve_ + kLeastReserve &&
+        may_have_collapsed(holding) && holding.free > reserve_ + kLeastReserve &&
         (holding.free > free_after_try_ + free_after_try_ / kCollapseShare || holding.used() == 0);
     return collapsed ? holding.free - reserve_ : 0;
 }

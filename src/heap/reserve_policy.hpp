@@ -34,7 +34,9 @@ public:
         free_after_try_ = holding.free < free_after_try_ ? holding.free : free_after_try_;
     }
 
-    bool may_have_idle(Holding holding) const { return holding.free > kLeastReserve; }
+    static bool may_have_collapsed(Holding holding) {
+        return holding.used() < holding.total / kCollapseShare && holding.free > kLeastReserve;
+    }
 
     // These give the free bytes that should go back now: because use has collapsed, or because they
     // have lain idle. Report the outcome to note_released.
@@ -51,6 +53,8 @@ public:
 
 private:
     static constexpr size_t kLeastReserve = 8 * kMiB;
+    // Use has collapsed when it is below this share of the total.
+    static constexpr size_t kCollapseShare = 8;
 
     size_t peak_used_ = 0;
     // Shedding that the traffic has not yet paid for. A workload that runs up a debt needs more

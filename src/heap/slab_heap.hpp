@@ -122,7 +122,8 @@ private:
     // slab_heap_caches.cpp: the slow paths of threads' caches.
     Shard& home_of(ThreadCache& cache) UMF_REQUIRES(cache.mutex);
     Shard& own_shard(ThreadCache* cache);
-    bool grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec) UMF_REQUIRES(cache.mutex);
+    bool grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec, bool is_own)
+        UMF_REQUIRES(cache.mutex);
     void* take_block(ThreadCache* cache, SlabClass& slab_class, size_t size_class, Slab* new_slab);
     void release(Slab& slab, LooseBlock block);
     bool empty_bins(ThreadCache& cache, SlabList& surplus);

@@ -65,10 +65,14 @@ size_t SlabHeap::own_shard_index() {
 }
 
 // Keeps the bin's blocks. A failure leaves it as it is.
-bool SlabHeap::grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec) {
+bool SlabHeap::grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec, bool is_own) {
     const size_t first = std::clamp<size_t>(kFirstBinBytes / spec.block_size, 1, kMostFirstBlocks);
-    const size_t capacity =
-        std::min<size_t>(std::max(2 * bin.capacity(), first), spec.cached_blocks);
+    // Sent home together, more would empty several slabs at once, of which a frugal heap keeps one.
+    const size_t most =
+        is_own || !spec_.frugal
+            ? spec.cached_blocks
+            : std::min<size_t>(spec.cached_blocks, spec.slab_size / spec.block_size / 2);
+    const size_t capacity = std::min(std::max(2 * bin.capacity(), first), most);
     const size_t added = (capacity - bin.capacity()) * spec.block_size;
     const size_t total = cache.capacity_bytes.load(std::memory_order_relaxed) + added;
     // Large blocks leave a part of the budget to small ones, which are asked for more often.
@@ -93,7 +97,7 @@ void* SlabHeap::take_block(ThreadCache* cache, SlabClass& slab_class, size_t siz
         count_slow_path(*cache);
         Bin& bin = cache->bins()[size_class];
         if (bin.size() == 0 && (new_slab != nullptr || slab_class.may_have_free_blocks())) {
-            grow_bin(*cache, bin, spec_.classes[size_class]);
+            grow_bin(*cache, bin, spec_.classes[size_class], true);
             const size_t count = bin.capacity() == 0
                                      ? 0
                                      : slab_class.take({bin.bottom, (bin.capacity() + 1) / 2},
@@ -135,7 +139,7 @@ void SlabHeap::release(Slab& slab, LooseBlock block) {
         if (!cached) {
             const Lock lock(cache->mutex);
             Bin& bin = cache->bins()[index];
-            if (bin.size() == bin.capacity() && !grow_bin(*cache, bin, spec)) {
+            if (bin.size() == bin.capacity() && !grow_bin(*cache, bin, spec, is_own)) {
                 const size_t oldest = is_own ? (bin.size() + 1) / 2 : bin.size();
                 put({bin.bottom, oldest}, size_class, surplus);
                 bin.top.store(std::copy(bin.bottom + oldest, bin.bottom + bin.size(), bin.bottom),

@@ -71,7 +71,7 @@ struct CacheSet::Registry {
     }
 
     static void on_thread_exit(ThreadState& thread) {
-        per_thread(&ThreadWords::last_heap) = 0;
+        per_thread(&ThreadWords::last_cache) = {};
         const Lock lock(get().mutex);
         for (uint32_t i = 0; i < thread.cache_count; ++i) {
             if (thread.caches[i] == nullptr) {

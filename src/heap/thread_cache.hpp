@@ -61,16 +61,16 @@ class CacheSet : Pinned {
 public:
     // The calling thread's, which may be shut.
     UMF_INLINE CacheFront& front() const {
-        if (per_thread(&ThreadWords::last_heap) == id_) [[likely]] {
-            return *per_thread(&ThreadWords::last_cache);
+        LastCache& last = per_thread(&ThreadWords::last_cache);
+        if (last.heap_id == id_) [[likely]] {
+            return *last.front;
         }
         const ThreadState& thread = peek_thread();
         CacheFront* own = slot_ < thread.cache_count ? thread.caches[slot_] : nullptr;
         if (own == nullptr) {
             return shut_cache.front;
         }
-        per_thread(&ThreadWords::last_cache) = own;
-        per_thread(&ThreadWords::last_heap) = id_;
+        last = {id_, own};
         return *own;
     }
 

@@ -2,6 +2,7 @@
 
 #include "utils/fork.hpp"
 #include "utils/lock_rules.hpp"
+#include "utils/os/platform.hpp"
 
 #include <atomic>
 
@@ -23,14 +24,18 @@ public:
     void lock() UMF_LOCK_RULE(acquire_capability()) {
         enter_fork_gate();
         uint32_t expected = kFree;
-        if (!state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire))
+        if (os::is_single_threaded() && !is_held()) {
+            state_.store(kHeld, std::memory_order_relaxed);
+        } else if (!state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire))
             [[unlikely]] {
             lock_contended();
         }
     }
 
     void unlock() UMF_LOCK_RULE(release_capability()) {
-        if (state_.exchange(kFree, std::memory_order_release) == kAwaited) [[unlikely]] {
+        if (os::is_single_threaded()) {
+            state_.store(kFree, std::memory_order_relaxed);
+        } else if (state_.exchange(kFree, std::memory_order_release) == kAwaited) [[unlikely]] {
             wake_waiter();
         }
         leave_fork_gate();

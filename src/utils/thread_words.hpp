@@ -18,7 +18,13 @@ struct ThreadState;
 
 namespace heap {
 struct CacheFront;
-}
+
+// A thread's cache for the heap that it used last.
+struct LastCache {
+    uint64_t heap_id = 0;
+    CacheFront* front = nullptr;
+};
+} // namespace heap
 
 namespace os {
 // What thread_pointer() gives until it is set, so that fast paths need no NULL check.
@@ -37,9 +43,7 @@ struct Pass {
 struct ThreadWords {
     ThreadState* state = &os::unstarted_thread;
     fork_gate::Pass pass;
-    // The thread's cache for the heap that it used last; see heap/thread_cache.hpp.
-    uint64_t last_heap = 0;
-    heap::CacheFront* last_cache = nullptr;
+    heap::LastCache last_cache;
 };
 
 #ifdef UMF_FAST_TLS

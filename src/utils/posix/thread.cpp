@@ -13,7 +13,6 @@
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -99,7 +98,7 @@ umf_result_t call_around_fork(void (*before)(), void (*in_parent)(), void (*in_c
 
 // A program with one thread needs no barrier, and its system-call filter may kill for the question.
 bool process_barrier_available() {
-    if (__libc_single_threaded != 0) {
+    if (is_single_threaded()) {
         return true;
     }
     if (barrier_support.load(std::memory_order_relaxed) == Support::Unknown) {
@@ -113,7 +112,7 @@ bool process_barrier_available() {
 
 bool process_barrier() {
     // Registering takes milliseconds in a process with threads, so it waits for the first need.
-    if (__libc_single_threaded != 0 || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0 ||
+    if (is_single_threaded() || membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0 ||
         (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0 &&
          membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)) {
         return true;
