@@ -15,7 +15,7 @@ Range PageMap::whole_pages(Range range) {
 }
 
 PageMap::Slot* PageMap::provide_slot(uintptr_t address) {
-    std::atomic<Slot*>& root = leaves_[leaf_index(address)];
+    const std::atomic_ref<Slot*> root = leaf_of(address);
     Slot* leaf = root.load();
     if (leaf == nullptr) [[unlikely]] {
         const os::KeepLastError kept;

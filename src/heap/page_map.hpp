@@ -19,7 +19,7 @@ class Slab;
 class PageMap {
 public:
     UMF_INLINE Slab* peek(uintptr_t address) const {
-        const Slot* leaf = leaves_[leaf_index(address)].load(std::memory_order_acquire);
+        const Slot* leaf = leaf_of(address).load(std::memory_order_acquire);
         return leaf != nullptr ? leaf[slot_index(address)].load(std::memory_order_acquire)
                                : nullptr;
     }
@@ -41,7 +41,12 @@ private:
     static Range whole_pages(Range range);
     Slot* provide_slot(uintptr_t address);
 
-    std::atomic<Slot*> leaves_[kLeaves] = {};
+    std::atomic_ref<Slot*> leaf_of(uintptr_t address) const {
+        return std::atomic_ref(leaves_[leaf_index(address)]);
+    }
+
+    // So many atomics would be more than a compiler initialises as a constant.
+    mutable Slot* leaves_[kLeaves] = {};
 };
 
 extern UMF_HIDDEN constinit PageMap page_map;
