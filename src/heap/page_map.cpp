@@ -1,6 +1,6 @@
 #include "heap/page_map.hpp"
 
-#include "utils/os/memory.hpp"
+#include "utils/metadata.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf::heap {
@@ -19,13 +19,15 @@ PageMap::Slot* PageMap::provide_slot(uintptr_t address) {
     Slot* leaf = root.load();
     if (leaf == nullptr) [[unlikely]] {
         const os::KeepLastError kept;
-        auto made = os::map_private(kLeafSlots * sizeof(Slot), 0, os::kReadWrite);
-        if (!made) {
+        // Bookkeeping of this size comes straight from the system, and so is zero.
+        auto* made = static_cast<Slot*>(metadata::allocate(kLeafBytes));
+        if (made == nullptr) {
             return nullptr;
         }
-        os::Mapping mapping(*made, kLeafSlots * sizeof(Slot));
-        if (root.compare_exchange_strong(leaf, static_cast<Slot*>(*made))) {
-            leaf = static_cast<Slot*>(mapping.release());
+        if (root.compare_exchange_strong(leaf, made)) {
+            leaf = made;
+        } else {
+            metadata::release(made, kLeafBytes);
         }
     }
     return leaf + slot_index(address);

@@ -33,6 +33,7 @@ private:
     static constexpr unsigned kPageShift = 12;
     static constexpr unsigned kLeafShift = 29;
     static constexpr size_t kLeafSlots = size_t{1} << (kLeafShift - kPageShift);
+    static constexpr size_t kLeafBytes = kLeafSlots * sizeof(Slot);
     // Addresses beyond 48 bits share leaves with lower ones.
     static constexpr size_t kLeaves = size_t{1} << (48 - kLeafShift);
 

@@ -296,7 +296,11 @@ Result<Owned<Fence>> PoolExports::detach(Range range) {
         const Lock lock(exports_mutex);
         forget_if_inherited();
         Window* window = windows_.starting_at(range.base);
-        if (window == nullptr && first_in(range) == nullptr) {
+        // What nobody holds must go back even when bookkeeping memory has run out.
+        if (first_in(range) == nullptr && !(window && export_table().held(window->entry.slot))) {
+            if (window != nullptr) {
+                retire(*window, ended);
+            }
             return Owned<Fence>();
         }
         UMF_TRY(make<RangeHolders>().store(&holders));

@@ -12,8 +12,9 @@ namespace {
 thread_local bool in_scope = false;
 // The chunks that bookkeeping memory is cut from are kept for good, and are no leak.
 thread_local bool in_bookkeeping = false;
-// So are the nodes of the address index, whose number depends on where the system maps things.
+// So are the nodes of the address indexes, whose number depends on where the system maps things.
 constexpr size_t kIndexNodeSize = 513 * sizeof(void*);
+constexpr size_t kPageMapLeafSize = 1 * kMiB;
 size_t calls_left = 0;
 const char* failed = nullptr;
 Balance taken;
@@ -104,7 +105,7 @@ void* __wrap__ZN3umf8metadata8allocateEm(size_t size) {
     in_bookkeeping = true;
     void* memory = __real__ZN3umf8metadata8allocateEm(fails_now("bookkeeping") ? SIZE_MAX : size);
     in_bookkeeping = false;
-    if (in_scope && memory != nullptr && size != kIndexNodeSize) {
+    if (in_scope && memory != nullptr && size != kIndexNodeSize && size != kPageMapLeafSize) {
         taken.bookkeeping_bytes += static_cast<int64_t>(size);
     }
     return memory;

@@ -25,7 +25,8 @@ protected:
             return failures;
         }
         umf_memory_pool_handle_t pool = GetParam().make(provider, 0).release();
-        void* block = umfPoolMalloc(pool, 3 * kMiB);
+        // Whole granules, or a pool would get over a refusal by asking for less.
+        void* block = umfPoolMalloc(pool, 4 * kMiB);
         umf_ipc_handle_t handle = nullptr;
         size_t size = 0;
         if (worked(block != nullptr ? kOk : kOom) &&
