@@ -5,6 +5,7 @@
 #include <umf/ext/stats.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <malloc.h>
 
 using namespace umf::proxy;
@@ -54,6 +55,17 @@ struct mallinfo mallinfo() noexcept {
 struct mallinfo2 mallinfo2() noexcept {
     static constinit next::Function<struct mallinfo2> next_info{"mallinfo2"};
     return with_pool(next_info());
+}
+
+// In glibc's words, since tools read them.
+void malloc_stats() noexcept {
+    const umfx_pool_stats_t pool = pool_stats();
+    const struct mallinfo2 all = mallinfo2();
+    std::fprintf(stderr,
+                 "UMF pool:\nsystem bytes     = %10zu\nin use bytes     = %10zu\n"
+                 "Total (incl. mmap):\nsystem bytes     = %10zu\nin use bytes     = %10zu\n",
+                 pool.reserved_bytes, pool.live_bytes, all.arena + all.hblkhd,
+                 all.uordblks + all.hblkhd);
 }
 }
 #pragma GCC visibility pop

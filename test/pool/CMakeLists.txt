@@ -2,8 +2,8 @@ umf_add_test(pool_suite_test LIBRARIES umf_pool_suite umf_test_support TIMEOUT 3
     pairings_test.cpp)
 
 umf_add_test(pool_test LIBRARIES umf_test_support TIMEOUT 300 SOURCES
-    disjoint_test.cpp fork_posix_test.cpp footprint_test.cpp odd_provider_test.cpp proxy_test.cpp
-    scalable_test.cpp thread_cache_test.cpp)
+    disjoint_test.cpp fork_posix_test.cpp footprint_test.cpp frugality_test.cpp observer_test.cpp
+    odd_provider_test.cpp pinning_test.cpp proxy_test.cpp scalable_test.cpp thread_cache_test.cpp)
 
 foreach(trace gpt2-train.txt llama-generate.txt)
     set(packed ${PROJECT_SOURCE_DIR}/bench/traces/${trace}.gz)

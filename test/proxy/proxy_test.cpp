@@ -45,6 +45,10 @@ TEST(Proxy, TheHeapsFiguresAndTrimCoverThePool) {
         block = own(malloc(8 * kKiB));
     }
     EXPECT_GE(mallinfo2().uordblks, before + 4 * kMiB);
+    testing::internal::CaptureStderr();
+    malloc_stats();
+    const std::string report = testing::internal::GetCapturedStderr();
+    EXPECT_GE(std::stoull(report.substr(report.rfind('=') + 1)), 4 * kMiB) << report;
     const size_t reserved = mallinfo2().arena;
     blocks.clear();
     malloc_trim(0);
