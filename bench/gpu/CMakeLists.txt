@@ -4,11 +4,11 @@ if(NOT TARGET umf_cuda_driver)
 endif()
 if(TARGET cuda_test_driver)
     # Times on the stand-in would mean nothing, but the code is still compiled and linted.
-    add_library(gpu_bench_code OBJECT contenders.cpp main.cpp)
+    add_library(gpu_bench_code OBJECT contenders.cpp main.cpp memory.cpp)
     target_link_libraries(gpu_bench_code PRIVATE umf_bench_harness umf_cuda_driver)
     return()
 endif()
-umf_add_benchmark(gpu_bench contenders.cpp main.cpp LIBRARIES umf_cuda_driver)
+umf_add_benchmark(gpu_bench contenders.cpp main.cpp memory.cpp LIBRARIES umf_cuda_driver)
 
 if(UMF_TEST_ON_GPU)
     execute_process(COMMAND python3 -c

@@ -4,6 +4,7 @@
 #include <umf/ext/error.h>
 #include <umf/pools/pool_disjoint.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -78,37 +79,50 @@ void StreamPool::free(void* block, CUstream stream) const {
     check(umfxCUDAStreamPoolFree(pool_, block, stream));
 }
 
-Run StreamPool::on(CUstream stream) const {
-    return timed([this, stream](size_t size) { return allocate(size, stream); },
-                 [this, stream](void* block) { free(block, stream); });
+Run StreamPool::on(const Streams& streams) const {
+    return timed([this](size_t size, CUstream stream) { return allocate(size, stream); },
+                 [this](void* block, CUstream stream) { free(block, stream); }, streams);
+}
+
+CUstream new_stream() {
+    CUstream stream = nullptr;
+    check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
+}
+
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
 }
 
 // At its fastest, which is when it never gives memory back.
-Run driver_async(CUstream stream) {
+Run driver_async(const Streams& streams) {
     CUmemoryPool pool = nullptr;
     cuuint64_t keep = UINT64_MAX;
     check(cuDeviceGetDefaultMemPool(&pool, 0));
     check(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep));
     return timed(
-        [stream](size_t size) {
+        [](size_t size, CUstream stream) {
             CUdeviceptr block = 0;
             check(cuMemAllocAsync(&block, size, stream));
             return reinterpret_cast<void*>(block);
         },
-        [stream](void* block) {
+        [](void* block, CUstream stream) {
             check(cuMemFreeAsync(reinterpret_cast<CUdeviceptr>(block), stream));
-        });
+        },
+        streams);
 }
 
-Run pytorch(const std::string& shim, CUstream stream) {
+Run pytorch(const std::string& shim, const Streams& streams) {
     if (shim.empty()) {
         return {};
     }
     void* library = load(shim, 0);
     find<void()>(library, "torch_peer_start")();
     auto* allocate = find<void*(size_t, CUstream)>(library, "torch_peer_allocate");
-    return timed([=](size_t size) { return allocate(size, stream); },
-                 find<void(void*)>(library, "torch_peer_free"));
+    auto* free = find<void(void*)>(library, "torch_peer_free");
+    return timed(
+        allocate, [=](void* block, CUstream) { free(block); }, streams);
 }
 
 // It has the same symbols as this library, so it must bind to its own first.
@@ -129,8 +143,9 @@ Run reference_disjoint_pool(const std::string& library) {
         PEER(umfPoolCreate)(PEER(umfDisjointPoolOps)(), provider, defaults, 0, &pool)) {
         die("can't create the peer's disjoint pool over CUDA");
     }
-    return timed([pool, call = PEER(umfPoolMalloc)](size_t size) { return call(pool, size); },
-                 [pool, call = PEER(umfPoolFree)](void* block) { check(call(pool, block)); });
+    return timed(
+        [pool, call = PEER(umfPoolMalloc)](size_t size, CUstream) { return call(pool, size); },
+        [pool, call = PEER(umfPoolFree)](void* block, CUstream) { check(call(pool, block)); });
 #undef PEER
 }
 

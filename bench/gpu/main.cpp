@@ -1,7 +1,6 @@
 // Prints the GPU tables. Usage: gpu_bench TORCH_SHIM REFERENCE_LIBUMF
 // A peer whose path is empty is left out.
 #include "contenders.hpp"
-#include "harness/trace.hpp"
 
 #include <umf/pools/pool_scalable.h>
 
@@ -17,17 +16,6 @@ constexpr int kRounds = 7;
 constexpr Shape kSmall{1024, 256, 64 * kKiB};
 constexpr Shape kLarge{64, 64 * kKiB, 64 * kMiB};
 
-double median(std::vector<double> values) {
-    std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
-}
-
-CUstream new_stream() {
-    CUstream stream = nullptr;
-    check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-    return stream;
-}
-
 struct Peer {
     const char* name;
     Run run;
@@ -35,9 +23,11 @@ struct Peer {
     double goal;
 };
 
-// A run's length is set so that it takes about 50 ms; finding it also warms the allocator up.
+// A run's length is set so that it takes about 50 ms, after 300 ms in which the allocator settles.
 size_t steps_for(const Run& run, const Workload& work) {
-    run(work, 2000);
+    for (double spent = 0; spent < 300e6;) {
+        spent += 5000 * run(work, 5000);
+    }
     return std::max<size_t>(2000, static_cast<size_t>(50e6 / run(work, 2000)));
 }
 
@@ -66,27 +56,59 @@ void compare(const std::string& title, const Workload& work, const Run& ours,
     }
 }
 
+// What a step on a created stream must ask the driver: whether it is being captured, and its id.
+Run stream_questions(CUstream stream) {
+    const auto ask = [](CUstream about) {
+        CUstreamCaptureStatus status{};
+        check(cuStreamIsCapturing(about, &status));
+    };
+    return timed(
+        [=](size_t, CUstream about) {
+            unsigned long long id = 0;
+            ask(about);
+            check(cuStreamGetId(about, &id));
+            return static_cast<void*>(about);
+        },
+        [=](void*, CUstream about) { ask(about); }, {stream});
+}
+
 void print_speed(const std::string& torch_shim, const std::string& reference) {
-    CUstream stream = new_stream();
-    const StreamPool pool;
-    const Run torch = pytorch(torch_shim, stream);
-    const Run async = driver_async(stream);
+    struct Case {
+        const char* name;
+        Streams streams;
+        double torch_goals[2];
+        double async_goals[2];
+    };
+    const Case cases[] = {
+        {"a created stream", {new_stream()}, {15, 6}, {15, 10}},
+        {"the default stream", {nullptr}, {15, 6}, {15, 10}},
+        {"four streams", {new_stream(), new_stream(), new_stream(), new_stream()}, {2, 2}, {3, 3}}};
     const Run disjoint = reference_disjoint_pool(reference);
     std::puts("\n| free + allocate | peer | its ns | our ns | ratio | goal |\n"
               "|---|---|---|---|---|---|");
-    for (const auto& [spread, how] : {std::pair{Workload::Spread::kEven, "even"},
-                                      {Workload::Spread::kLogarithmic, "logarithmic"}}) {
-        compare(std::string("1,024 blocks of 256 B to 64 KiB, ") + how, {kSmall, spread},
-                pool.on(stream),
-                {{"PyTorch", torch, 10},
-                 {"cuMemAllocAsync", async, 15},
-                 {"umf disjoint", disjoint, 0}});
-        compare(std::string("64 blocks of 64 KiB to 64 MiB, ") + how, {kLarge, spread},
-                pool.on(stream),
-                {{"PyTorch", torch, 4},
-                 {"cuMemAllocAsync", async, 10},
-                 {"umf disjoint", disjoint, 200}});
+    for (const Case& one : cases) {
+        const StreamPool pool;
+        const Run torch = pytorch(torch_shim, one.streams);
+        const Run async = driver_async(one.streams);
+        for (const bool large : {false, true}) {
+            for (const auto& [spread, how] : {std::pair{Workload::Spread::kEven, ", even"},
+                                              {Workload::Spread::kLogarithmic, ", logarithmic"}}) {
+                std::vector<Peer> peers{{"PyTorch", torch, one.torch_goals[large]},
+                                        {"cuMemAllocAsync", async, one.async_goals[large]}};
+                if (&one == cases) {
+                    peers.push_back({"umf disjoint", disjoint, large ? 200.0 : 0.0});
+                }
+                std::string title = one.name;
+                title.append(large ? ", 64 blocks of 64 KiB to 64 MiB"
+                                   : ", 1,024 blocks of 256 B to 64 KiB");
+                compare(title.append(how), {large ? kLarge : kSmall, spread}, pool.on(one.streams),
+                        peers);
+            }
+        }
     }
+    std::printf(
+        "\nOn a created stream, %.0f ns of each step are the driver's.\n",
+        stream_questions(cases[0].streams[0])({kSmall, Workload::Spread::kEven}, 1'000'000));
 }
 
 // Millions of steps a second over all threads, by the slowest of them.
@@ -127,8 +149,8 @@ void print_scaling_row(const char* title, const std::function<Run(size_t)>& run_
 }
 
 Run on_pool(umf_memory_pool_handle_t pool) {
-    return timed([pool](size_t size) { return umfPoolMalloc(pool, size); },
-                 [pool](void* block) { check(umfPoolFree(pool, block)); });
+    return timed([pool](size_t size, CUstream) { return umfPoolMalloc(pool, size); },
+                 [pool](void* block, CUstream) { check(umfPoolFree(pool, block)); });
 }
 
 // Arithmetic on registers alone, in enough independent chains to keep a core's units busy. It
@@ -172,53 +194,10 @@ void print_scaling() {
     std::generate(streams.begin(), streams.end(), new_stream);
     print_scaling_row(
         "one stream-ordered pool, a stream for each thread",
-        [&](size_t thread) { return ordered.on(streams[thread]); }, 1'000'000);
+        [&](size_t thread) { return ordered.on({streams[thread]}); }, 20'000);
     print_scaling_row(
         "for comparison: arithmetic with no allocator", [](size_t) { return Run(arithmetic); },
         4'000'000);
-}
-
-size_t free_device_bytes() {
-    size_t free = 0;
-    size_t total = 0;
-    check(cuMemGetInfo(&free, &total));
-    return free;
-}
-
-// Replays on one stream, and asks the driver what is in use whenever the provider's peak rises.
-struct MeteredPool {
-    void* allocate(size_t size, size_t /*alignment*/) {
-        void* block = pool.allocate(size, stream);
-        const size_t earlier_peak = peak;
-        check(umfxCUDAMemoryProviderGetMappedBytes(pool.provider(), nullptr, &peak));
-        peak_by_driver =
-            peak != earlier_peak ? free_at_first - free_device_bytes() : peak_by_driver;
-        return block;
-    }
-
-    void free(void* block) const { pool.free(block, stream); }
-
-    CUstream stream = new_stream();
-    StreamPool pool;
-    size_t free_at_first = free_device_bytes();
-    size_t peak = 0;
-    size_t peak_by_driver = 0;
-};
-
-void print_traces() {
-    std::puts(
-        "\n| trace | peak MiB requested | reserved | reserved, by cuMemGetInfo | ratio | goal |"
-        "\n|---|---|---|---|---|---|");
-    for (const char* name : kTraceNames) {
-        Trace trace(name);
-        MeteredPool pool;
-        trace.replay(pool);
-        const double ratio =
-            static_cast<double>(pool.peak) / static_cast<double>(trace.peak_bytes());
-        std::printf("| %s | %zu | %zu | %zu | %.3fx | 1.10x, %s |\n", name,
-                    trace.peak_bytes() / kMiB, pool.peak / kMiB, pool.peak_by_driver / kMiB, ratio,
-                    ratio <= 1.10 ? "met" : "NOT met");
-    }
 }
 
 } // namespace
@@ -236,10 +215,12 @@ int main(int argc, char** argv) {
     check(cuDevicePrimaryCtxRetain(&context, 0));
     check(cuCtxSetCurrent(context));
     check(cuDeviceGetName(name, sizeof name, 0));
+    std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
     std::printf("%s\n", name);
 
     print_speed(argv[1], argv[2]);
-    print_scaling();
     print_traces();
+    print_sleep();
+    print_scaling();
     return 0;
 }

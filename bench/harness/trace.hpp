@@ -18,6 +18,7 @@ public:
     explicit Trace(const std::string& name);
 
     size_t requests() const { return blocks_.size(); }
+    const auto& events() const { return recorded_.events; }
     size_t peak_bytes() const { return recorded_.peak_bytes; }
 
     /// Makes every request, then frees the blocks that the recorded program never freed.

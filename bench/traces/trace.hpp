@@ -16,6 +16,8 @@ struct Trace {
         size_t id;
         /// 0 for a free.
         size_t size;
+        /// Of an allocation, from 0. Its free is on the same one.
+        size_t stream = 0;
     };
 
     std::vector<Event> events;
@@ -25,11 +27,11 @@ struct Trace {
 
 class Recorder {
 public:
-    size_t allocate(size_t size) {
+    size_t allocate(size_t size, size_t stream = 0) {
         sizes_.push_back(size);
         live_bytes_ += size;
         trace_.peak_bytes = std::max(trace_.peak_bytes, live_bytes_);
-        trace_.events.push_back({trace_.requests, size});
+        trace_.events.push_back({trace_.requests, size, stream});
         return trace_.requests++;
     }
 
@@ -49,8 +51,8 @@ private:
     size_t live_bytes_ = 0;
 };
 
-/// Reads lines of `a ID BYTES` and `f ID`, and appends the frees that they lack. Errors name
-/// `origin`.
+/// Reads lines of `a ID BYTES [STREAM]` and `f ID`, and appends the frees that they lack. Errors
+/// name `origin`.
 inline Trace read(std::istream& text, const std::string& origin) {
     Recorder recorder;
     std::map<size_t, size_t> live; // by the text's own id
@@ -61,7 +63,8 @@ inline Trace read(std::istream& text, const std::string& origin) {
         size_t size = 0;
         const bool has_id = static_cast<bool>(words >> kind >> id);
         if (has_id && kind == 'a' && words >> size && size != 0 && !live.contains(id)) {
-            live[id] = recorder.allocate(size);
+            size_t stream = 0;
+            live[id] = recorder.allocate(size, words >> stream ? stream : 0);
         } else if (has_id && kind == 'f' && live.contains(id)) {
             recorder.free({live.extract(id).mapped()});
         } else {

@@ -1,6 +1,7 @@
 // umf/providers/provider_cuda.h, umf/ext/cuda.h and umf/ext/cuda_stream_pool.h. A build without
 // CUDA has cuda_absent.cpp instead.
 #include "api/params.hpp"
+#include "observe/monitor.hpp"
 #include "pool/cuda_stream_pool.hpp"
 #include "provider/cuda/provider.hpp"
 
@@ -97,6 +98,14 @@ umf_result_t umfxCUDAMemoryProviderGetMappedBytes(umf_memory_provider_handle_t p
     return found ? (*found)->mapped_bytes(bytes, peak) : found.code();
 }
 
+umf_result_t umfxCUDAMemoryProviderAllowAccess(umf_memory_provider_handle_t provider, int device) {
+    if (provider == nullptr) {
+        return fail_null();
+    }
+    auto found = CudaProvider::behind(*Provider::from(provider));
+    return found ? (*found)->allow_access(device) : found.code();
+}
+
 umf_result_t umfxCUDAFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr, CUevent event,
                                     void (*done)(void*), void* data) {
     if (pool == nullptr || event == nullptr) {
@@ -121,26 +130,44 @@ umf_result_t umfxCUDAStreamPoolCreate(umf_memory_provider_handle_t provider, Poo
         return fail_null();
     }
     api::ensure_initialized();
-    auto made = StreamPool::create(*Provider::from(provider));
+    auto made = Pool::create(*PoolTable::of<StreamPool>(), *Provider::from(provider), nullptr, 0);
     UMF_TRY(made);
-    *pool = made->release();
+    *pool = static_cast<StreamPool*>(*made);
+    monitor::start_if_wanted();
     return kOk;
 }
 
 umf_result_t umfxCUDAStreamPoolDestroy(PoolHandle pool) {
-    if (pool == nullptr) {
+    return pool ? umfPoolDestroy(&stream_pool(pool)) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolGetPool(PoolHandle pool, umf_memory_pool_handle_t* out) {
+    if (pool == nullptr || out == nullptr) {
         return fail_null();
     }
-    UMF_TRY(api::check_initialized());
-    return stream_pool(pool).destroy();
+    *out = &stream_pool(pool);
+    return kOk;
 }
 
 umf_result_t umfxCUDAStreamPoolMalloc(PoolHandle pool, size_t size, CUstream stream, void** ptr) {
-    return pool && ptr ? stream_pool(pool).allocate(size, stream, ptr) : fail_null();
+    return pool && ptr ? stream_pool(pool).allocate_on(stream, 0, size, ptr) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolMallocFromHeap(PoolHandle pool, uint64_t heap, size_t size,
+                                              CUstream stream, void** ptr) {
+    return pool && ptr ? stream_pool(pool).allocate_on(stream, heap, size, ptr) : fail_null();
 }
 
 umf_result_t umfxCUDAStreamPoolFree(PoolHandle pool, void* ptr, CUstream stream) {
-    return pool ? stream_pool(pool).free(ptr, stream) : fail_null();
+    return pool ? stream_pool(pool).free_on(stream, ptr) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolRecordStream(PoolHandle pool, const void* ptr, CUstream stream) {
+    if (stream == CU_STREAM_PER_THREAD) {
+        return fail(kInvalidArgument, "another thread may free the block, and could not name this "
+                                      "thread's own stream; create a stream");
+    }
+    return pool ? stream_pool(pool).record_stream(ptr, stream) : fail_null();
 }
 
 umf_result_t umfxCUDAStreamPoolFreeAfterStreams(PoolHandle pool, void* ptr, const CUstream* streams,
@@ -148,11 +175,51 @@ umf_result_t umfxCUDAStreamPoolFreeAfterStreams(PoolHandle pool, void* ptr, cons
     if (pool == nullptr || (streams == nullptr && count != 0)) {
         return fail_null();
     }
-    return stream_pool(pool).free(ptr, std::span(streams, count));
+    return stream_pool(pool).free_after(std::span(streams, count), ptr);
 }
 
 umf_result_t umfxCUDAStreamPoolTrim(PoolHandle pool) {
-    return pool ? stream_pool(pool).trim() : fail_null();
+    return pool ? stream_pool(pool).wait_and_trim() : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolGetStats(PoolHandle pool, umfx_cuda_stream_pool_stats_t* stats) {
+    return pool && stats ? stream_pool(pool).statistics().store(stats) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolResetPeaks(PoolHandle pool) {
+    if (pool == nullptr) {
+        return fail_null();
+    }
+    stream_pool(pool).reset_peaks();
+    return kOk;
+}
+
+umf_result_t umfxCUDAStreamPoolRetainHeap(PoolHandle pool, uint64_t heap) {
+    return pool ? stream_pool(pool).retain_heap(heap) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolReleaseHeap(PoolHandle pool, uint64_t heap) {
+    return pool ? stream_pool(pool).release_heap(heap) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolGetHeapStats(PoolHandle pool, uint64_t heap,
+                                            umfx_cuda_private_heap_stats_t* stats) {
+    if (pool == nullptr || stats == nullptr) {
+        return fail_null();
+    }
+    *stats = stream_pool(pool).heap_statistics(heap);
+    return kOk;
+}
+
+umf_result_t umfxCUDAStreamPoolSleep(PoolHandle pool, umfx_cuda_sleep_t contents) {
+    if (number_of(contents) > UMFX_CUDA_SLEEP_DISCARD) {
+        return fail(kInvalidArgument, "the contents can be saved or discarded, and no more");
+    }
+    return pool ? stream_pool(pool).sleep(contents == UMFX_CUDA_SLEEP_SAVE) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolWake(PoolHandle pool) {
+    return pool ? stream_pool(pool).wake() : fail_null();
 }
 
 umf_result_t umfxCUDAFreeAfterStreamPerThread(umf_memory_pool_handle_t pool, void* ptr,
@@ -163,6 +230,16 @@ umf_result_t umfxCUDAFreeAfterStreamPerThread(umf_memory_pool_handle_t pool, voi
 umf_result_t umfxCUDAStreamPoolMallocPerThread(PoolHandle pool, size_t size, CUstream stream,
                                                void** ptr) {
     return umfxCUDAStreamPoolMalloc(pool, size, or_own(stream), ptr);
+}
+
+umf_result_t umfxCUDAStreamPoolMallocFromHeapPerThread(PoolHandle pool, uint64_t heap, size_t size,
+                                                       CUstream stream, void** ptr) {
+    return umfxCUDAStreamPoolMallocFromHeap(pool, heap, size, or_own(stream), ptr);
+}
+
+umf_result_t umfxCUDAStreamPoolRecordStreamPerThread(PoolHandle pool, const void* ptr,
+                                                     CUstream stream) {
+    return umfxCUDAStreamPoolRecordStream(pool, ptr, or_own(stream));
 }
 
 umf_result_t umfxCUDAStreamPoolFreePerThread(PoolHandle pool, void* ptr, CUstream stream) {

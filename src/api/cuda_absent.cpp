@@ -108,3 +108,56 @@ umf_result_t umfxCUDAStreamPoolFreeAfterStreamsPerThread(PoolHandle, void*, CUst
                                                          size_t) {
     return absent();
 }
+
+umf_result_t umfxCUDAMemoryProviderAllowAccess(umf_memory_provider_handle_t, int) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolGetPool(PoolHandle, umf_memory_pool_handle_t*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolMallocFromHeap(PoolHandle, uint64_t, size_t, CUstream_st*, void**) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolMallocFromHeapPerThread(PoolHandle, uint64_t, size_t, CUstream_st*,
+                                                       void**) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolRecordStream(PoolHandle, const void*, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolRecordStreamPerThread(PoolHandle, const void*, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolGetStats(PoolHandle, umfx_cuda_stream_pool_stats_t*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolResetPeaks(PoolHandle) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolRetainHeap(PoolHandle, uint64_t) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolReleaseHeap(PoolHandle, uint64_t) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolGetHeapStats(PoolHandle, uint64_t, umfx_cuda_private_heap_stats_t*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolSleep(PoolHandle, umfx_cuda_sleep_t) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolWake(PoolHandle) {
+    return absent();
+}

@@ -41,6 +41,9 @@ public:
     // free.
     virtual umf_result_t check_adoptable(Range /*range*/, bool /*transferred*/) { return kOk; }
 
+    // A pool has made the allocation, and will free it only when nothing uses it.
+    virtual void given_to_pool(void* /*pointer*/) {}
+
     // A tracked pool is about to make the allocation a region. A failure has it freed again.
     virtual umf_result_t became_region(void* /*pointer*/) { return kOk; }
 

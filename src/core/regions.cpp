@@ -113,6 +113,9 @@ umf_result_t Regions::adopt(Range range, bool borrowed) {
 umf_result_t Regions::alloc(size_t size, size_t alignment, void** out) {
     void* pointer = nullptr;
     UMF_TRY(provider_.alloc(size, alignment, &pointer));
+    if (BuiltinProvider* builtin = provider_.builtin()) {
+        builtin->given_to_pool(pointer);
+    }
     const umf_result_t result =
         pointer != nullptr ? adopt({address_of(pointer), size}, false) : kOk;
     if (result != kOk) {

@@ -1,299 +1,356 @@
+// The blocks of a stream-ordered pool.
 #include "pool/cuda_stream_pool.hpp"
 
-#include "heap/slab_heap.hpp"
-#include "ipc/importer.hpp"
-#include "observe/monitor.hpp"
-#include "pool/scalable_pool.hpp"
-#include "provider/cuda/provider.hpp"
+#include "utils/os/system.hpp"
 
 namespace umf::cuda {
+
+using heap::Access;
+using heap::BlockStatus;
+using heap::Piece;
+using heap::Space;
+using State = Caller::State;
+
 namespace {
 
-constexpr size_t kAlignment = 512;
-
-// A lane's traffic is its allocations so far in the upper half, and its live blocks in the lower.
-constexpr uint64_t kOneAllocation = (uint64_t{1} << 32) + 1;
-
-bool is_drained(uint64_t traffic) {
-    return static_cast<uint32_t>(traffic) == 0;
-}
-
-// The meaning of such a handle depends on the current context.
-bool is_special(CUstream stream) {
-    return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
-}
-
-// Gives the stream's id, and for a special handle makes the context current.
-UMF_INLINE umf_result_t identify(CUstream stream, CUcontext context, ContextScope& scope,
-                                 unsigned long long& id) {
-    if (is_special(stream)) {
-        UMF_TRY(scope.enter(context));
-    }
-    const CUresult result = driver().cuStreamGetId(stream, &id);
-    if (result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED ||
-        result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) [[unlikely]] {
-        return fail_capturing();
-    }
-    return check(result, "cuStreamGetId");
-}
+// A stream may end without notice, and what it freed with no event behind it then has to wait for
+// a trim. Most streams that end do so young.
+constexpr uint64_t kFreesOfYoungStream = 16384;
 
 } // namespace
 
-// A thread that allocates counts the block, takes it, and then checks that the lane is still its
-// stream's. One that frees needs no second check: its work was queued before it saw itself as the
-// owner, and a new owner comes only after a later wait, or after the count has dropped to zero.
-struct alignas(kCacheLine) StreamPool::Lane : metadata::Object {
-    UMF_INLINE umf_result_t allocate(size_t size, StreamId id, void*& block) {
-        traffic.fetch_add(kOneAllocation);
-        // A size class that takes a multiple of the alignment has only aligned blocks.
-        if (size > SIZE_MAX - kAlignment ||
-            !pool->cached_heap()->try_allocate(round_up(size, kAlignment), block)) {
-            block = pool->aligned_malloc(size, kAlignment);
-        }
-        if (block != nullptr && owner.load() == id) [[likely]] {
-            return kOk;
-        }
-        const umf_result_t result = block != nullptr ? pool->free(std::exchange(block, nullptr))
-                                                     : pool->last_allocation_error();
-        traffic.fetch_sub(1);
-        return result;
-    }
-
-    // Takes the lane from its owner if none of that stream's work can touch its memory.
-    bool try_to_hand_over(StreamId id) {
-        if (!is_drained(traffic.load())) {
-            return false;
-        }
-        const Lock lock(mutex);
-        const StreamId previous = owner.exchange(kNobody);
-        const uint64_t seen = traffic.load();
-        const bool quiet =
-            previous != kNobody && is_drained(seen) &&
-            (!has_unfenced_frees.load() ||
-             (seen == drained_at && query_event(drained.get()) != FenceStatus::Pending));
-        if (quiet) {
-            has_unfenced_frees.store(false);
-        }
-        owner.store(quiet ? id : previous);
-        return quiet;
-    }
-
-    std::atomic<StreamId> owner{kNobody};
-    std::atomic<uint64_t> traffic{0};
-    std::atomic<bool> has_unfenced_frees{false};
-    Pool* pool = nullptr;
-
-    // The event lies in the owner's stream, behind all the frees up to that traffic.
-    Mutex mutex;
-    Event drained;
-    uint64_t drained_at = 0;
-};
-
-Result<Owned<StreamPool>> StreamPool::create(Provider& provider) {
+Result<Owned<StreamPool>> StreamPool::create(Provider& provider, const Parameters& /*params*/) {
     auto cuda = CudaProvider::behind(provider);
     UMF_TRY(cuda);
     UMF_TRY(load_extended_driver());
-    return make<StreamPool>(provider, (*cuda)->place().context);
+    return make<StreamPool>(provider, **cuda);
 }
 
-umf_result_t StreamPool::destroy() {
-    const Owned<StreamPool> self(this);
-    umf_result_t result = kOk;
-    for (Lane* lane : lanes()) {
-        keep_first_failure(result, ipc::close_mappings_of(*lane->pool));
-        keep_first_failure(result, lane->pool->destroy());
-        delete lane;
+StreamPool::StreamPool(Provider& provider, CudaProvider& cuda)
+    : Pool(provider), cuda_(cuda), memory_(cuda.virtual_memory()), context_(cuda.place().context),
+      moves_earned_ms_(os::monotonic_milliseconds()) {
+    if (memory_ != nullptr) {
+        regions().expect_reshaping();
     }
+}
+
+StreamPool::~StreamPool() {
+    const auto delete_all = [](auto& list) {
+        while (auto* item = list.pop_front()) {
+            delete item;
+        }
+    };
+    delete_all(captures_);
+    delete_all(private_heaps_);
+    delete_all(all_extras_);
+}
+
+umf_result_t StreamPool::finalize() {
+    if (provider().real().inherited()) {
+        return kOk;
+    }
+    umf_result_t result = regions().bytes() != 0 ? synchronize(context_) : kOk;
+    keep_first_failure(result, free_pinned(backup_));
     return result;
 }
 
-UMF_INLINE StreamPool::Lane* StreamPool::hinted_lane(StreamId id) const {
-    Lane* lane = hints_[id % kMostLanes].load(std::memory_order_acquire);
-    return lane != nullptr && lane->owner.load() == id ? lane : nullptr;
+UMF_INLINE Tenant* StreamPool::find_stream(uint64_t id) {
+    if (recent_ == nullptr || recent_->key != id) {
+        recent_ = streams_.find(id);
+    }
+    return recent_;
 }
 
-umf_result_t StreamPool::allocate(size_t size, CUstream stream, void** out) {
-    if (size == 0) {
+UMF_INLINE void* StreamPool::hand_out(const Piece& piece) {
+    ++allocations_;
+    ++live_.live_blocks;
+    live_.live_bytes += piece.range.size;
+    peak_live_ = std::max(peak_live_, live_.live_bytes);
+    return piece.range.pointer();
+}
+
+umf_result_t StreamPool::allocate_on(CUstream stream, uint64_t heap, size_t size, void** out) {
+    if (size - 1 >= kLargestRequest) [[unlikely]] {
         *out = nullptr;
-        return kOk;
+        return size == 0 ? kOk : explain_shortage(size, fail(kOutOfMemory, "no device is so big"));
     }
-    ContextScope scope;
-    StreamId id = 0;
-    UMF_TRY(identify(stream, context_, scope, id));
-    bool has_reclaimed = false;
-    for (Lane* lane = hinted_lane(id);; lane = nullptr) {
-        if (lane == nullptr) [[unlikely]] {
-            UMF_TRY(provide_lane(stream, id).store(&lane));
-        }
-        void* block = nullptr;
-        const umf_result_t result = lane->allocate(size, id, block);
-        if (block != nullptr) [[likely]] {
-            *out = block;
-            return kOk;
-        }
-        if (result == kOutOfMemory && !std::exchange(has_reclaimed, true)) {
-            UMF_TRY(release_idle_memory());
-        } else {
-            UMF_TRY(result);
+    size = Space::block_size_for(size);
+    Caller caller(context_);
+    UMF_TRY(caller.look_at(stream));
+    if (caller.state == State::Ready) [[likely]] {
+        UMF_TRY(caller.identify());
+        const Lock lock(mutex_);
+        Tenant* tenant = heap == 0 && phase_ == Phase::Awake ? find_stream(caller.id) : nullptr;
+        if (tenant != nullptr) [[likely]] {
+            TenantSpace& space = tenant->space_for(size);
+            Piece* piece = space.take(size, Space::kAlignment).value_or(nullptr);
+            if (piece != nullptr && (!may_replace_chunks(*tenant, size) ||
+                                     chunk_to_replace(*tenant, *piece).size == 0)) [[likely]] {
+                *out = hand_out(*piece);
+                return kOk;
+            }
+            if (piece != nullptr) {
+                space.give_back(*piece);
+            }
         }
     }
+    Request request{caller, heap, size};
+    return allocate_slowly(request, out);
 }
 
-Result<StreamPool::Lane*> StreamPool::provide_lane(CUstream stream, StreamId id) {
-    const auto find = [this](auto suits) -> Lane* {
-        const auto all = lanes();
-        const auto found = std::find_if(all.begin(), all.end(), suits);
-        return found != all.end() ? *found : nullptr;
-    };
-    const auto is_own = [id](Lane* lane) { return lane->owner.load() == id; };
-    Lane* lane = find(is_own);
-    if (lane == nullptr) {
-        CUcontext context = nullptr;
-        UMF_TRY(UMF_CUDA_CALL(cuStreamGetCtx, stream, &context));
+UMF_NOINLINE umf_result_t StreamPool::allocate_slowly(Request& request, void** out) {
+    Result<void*> block = attempt(request);
+    if (block.code() == kOutOfMemory && !request.hopeless) {
+        reclaim_and_retry(this, [&] { return static_cast<bool>(block = attempt(request)); });
+    }
+    return block ? block.store(out) : explain_shortage(request.size, block.code());
+}
+
+Result<void*> StreamPool::allocate(size_t size, size_t alignment) {
+    if (size > kLargestRequest || alignment > kLargestRequest) {
+        return fail(kOutOfMemory, "%zu bytes aligned to %zu are more than any memory", size,
+                    alignment);
+    }
+    Caller no_stream(context_);
+    Request request{no_stream, 0, Space::block_size_for(size),
+                    std::max(alignment, Space::kAlignment)};
+    return size != 0 ? attempt(request) : nullptr;
+}
+
+Result<void*> StreamPool::attempt(Request& request) {
+    if (request.caller.state == State::Unusable) {
+        return fail(kNotSupported, "the stream's capture has failed; end it first");
+    }
+    ProviderScope scope;
+    UMF_TRY(scope.enter(context_));
+    UMF_TRY(enter_slow_path());
+    const Lock lock(mutex_);
+    UMF_TRY(check_awake());
+    forget_ended_graphs();
+    auto heap = heap_for(request);
+    UMF_TRY(heap);
+    auto found = tenant_for(request.caller, **heap, request.caller.branch());
+    UMF_TRY(found);
+    Tenant& tenant = **found;
+    ++tenant.users;
+    tenant.awaited = false;
+    ++suppliers_;
+    auto piece = obtain(tenant, request);
+    --tenant.users;
+    --suppliers_;
+    supply_changed_.notify_all();
+    if (request.caller.state == State::Ready && tenant.ranges_unfenced && !tenant.is_legacy()) {
+        report_cleanup(tenant.fence());
+    }
+    note_use();
+    UMF_TRY(piece);
+    return hand_out(**piece);
+}
+
+umf_result_t StreamPool::explain_shortage(size_t size, umf_result_t cause) {
+    if (cause != kOutOfMemory) {
+        return cause;
+    }
+    const ErrorText why(last_error_text());
+    const auto stats = statistics().value_or({});
+    {
+        const Lock lock(mutex_);
+        ++refusals_;
+    }
+    return fail(kOutOfMemory,
+                "%zu bytes were asked; the pool has %zu live of %zu reserved (%zu in private "
+                "heaps), and the device has %zu free: %s",
+                size, stats.live_bytes, stats.reserved_bytes, stats.private_bytes,
+                stats.device_free_bytes, why.c_str());
+}
+
+Result<Tenant*> StreamPool::add_tenant(Tenant::Kind kind, Heap& heap) {
+    auto made = make<Tenant>(kind, heap);
+    UMF_TRY(made);
+    UMF_TRY(kind == Tenant::Kind::Stream ? Event::create().store(&(*made)->event) : kOk);
+    heap.tenants.push_front(**made);
+    return made->release();
+}
+
+Result<Tenant*> StreamPool::tenant_for(const Caller& caller, Heap& heap, const void* branch) {
+    using Kind = Tenant::Kind;
+    const Kind kind = caller.state == State::Ready       ? Kind::Stream
+                      : caller.state == State::Capturing ? Kind::Captured
+                                                         : Kind::Host;
+    const bool indexed = kind == Kind::Stream && &heap == &common_;
+    Tenant* tenant = indexed ? find_stream(caller.id) : heap.tenants.first();
+    for (; tenant != nullptr; tenant = tenant->link.next) {
+        if (tenant->kind == kind && tenant->key == caller.id && tenant->branch == branch) {
+            return tenant;
+        }
+    }
+    if (CUcontext context = nullptr; kind == Kind::Stream && caller.handle != CU_STREAM_LEGACY) {
+        UMF_TRY(UMF_CUDA_CALL(cuStreamGetCtx, caller.handle, &context));
         if (context != context_) {
             return fail(kInvalidArgument, "the stream belongs to another context than the pool");
         }
+    }
+    shared_ |= !indexed || first_stream_.value_or(caller.id) != caller.id;
+    first_stream_ = first_stream_.value_or(caller.id);
+    UMF_TRY(add_tenant(kind, heap).store(&tenant));
+    tenant->key = caller.id;
+    tenant->branch = branch;
+    tenant->handle = kind == Kind::Stream ? caller.handle : nullptr;
+    if (indexed) {
+        streams_.insert(*tenant);
+    }
+    return tenant;
+}
+
+// An event costs more than all the rest of a free, so it is left out where no one is likely to ask.
+UMF_INLINE bool StreamPool::needs_event(const Tenant& tenant, const TenantSpace& space,
+                                        size_t size) const {
+    const bool others_may_ask =
+        shared_ && (size > Space::kLargestCached || space.cached_bytes() > kMostCached ||
+                    tenant.ranges_unfenced);
+    return size >= VirtualMemory::kLeastOnLargestChunks ||
+           (!tenant.is_legacy() &&
+            (others_may_ask || tenant.frees < kFreesOfYoungStream || space.live_bytes() == size));
+}
+
+// A free that records no event may go by the handle alone. If that is another stream's by now, the
+// tenant's own never calls again, and so the block stays unfenced.
+umf_result_t StreamPool::free_on(CUstream stream, void* block) {
+    if (block == nullptr) {
+        return kOk;
+    }
+    Caller caller(context_);
+    UMF_TRY(caller.look_at(stream));
+    if (caller.state == State::Ready) [[likely]] {
         const Lock lock(mutex_);
-        lane = find(is_own);
-        lane = lane != nullptr ? lane
-                               : find([id](Lane* other) { return other->try_to_hand_over(id); });
-        if (lane == nullptr) {
-            UMF_TRY((lanes().size() < kMostLanes ? add_lane(id) : seize_lane(id)).store(&lane));
+        bool by_handle = recent_ != nullptr && recent_->handle == caller.handle &&
+                         caller.handle != CU_STREAM_PER_THREAD;
+        UMF_TRY(by_handle ? kOk : caller.identify());
+        Tenant* tenant = by_handle ? recent_ : find_stream(caller.id);
+        Place place;
+        if (tenant != nullptr) [[likely]] {
+            place = {&tenant->small, tenant->small.ranges.taken_at(address_of(block))};
+            if (place.piece == nullptr) {
+                place = {&tenant->large, tenant->large.ranges.taken_at(address_of(block))};
+            }
+        }
+        if (place.piece != nullptr && Space::status_of(*place.piece) == BlockStatus::Live) {
+            const size_t size = place.piece->range.size;
+            const bool records = needs_event(*tenant, *place.space, size);
+            UMF_TRY(records && by_handle ? caller.identify() : kOk);
+            if (!records || caller.id == tenant->key) [[likely]] {
+                ++tenant->frees;
+                count_free(size);
+                tenant->give_back_unfenced(*place.space, *place.piece);
+                if (records && caller.can_record()) {
+                    report_cleanup(tenant->fence());
+                }
+                return kOk;
+            }
         }
     }
-    hints_[id % kMostLanes].store(lane, std::memory_order_release);
-    return lane;
+    return free_after(std::span(&stream, 1), block);
 }
 
-Result<StreamPool::Lane*> StreamPool::add_lane(StreamId id) {
-    auto made = make<Lane>();
-    UMF_TRY(made);
-    ContextScope scope;
+StreamPool::Place StreamPool::place_of(uintptr_t address) {
+    auto* space = static_cast<TenantSpace*>(ranges_.space_at(address));
+    return {space, space != nullptr ? space->ranges.containing(address) : nullptr};
+}
+
+Result<StreamPool::Place> StreamPool::find_live(const void* pointer, Access access) {
+    const Place place = place_of(address_of(pointer));
+    heap::Block block;
+    if (place.piece != nullptr) {
+        block.range = place.piece->range;
+        block.status = Space::status_of(*place.piece);
+    }
+    UMF_TRY(heap::status_after(block, address_of(pointer), access));
+    return place;
+}
+
+Result<Range> StreamPool::find_block(const void* pointer, bool to_export) {
+    const Lock lock(mutex_);
+    auto place = find_live(pointer, Access::Inspect);
+    UMF_TRY(place);
+    if (to_export) {
+        UMF_TRY(check_awake());
+        if (Extras* extras = extras_.find(place->piece->range.base); extras && extras->holders) {
+            return fail(kOutOfResources, "a peer opened the block as the pool went to sleep; put "
+                                         "the pool to sleep again once it has closed it");
+        }
+        Space::set_status(*place->piece, BlockStatus::Exported);
+    }
+    return place->piece->range;
+}
+
+void StreamPool::for_each_tenant(FunctionRef<void(Tenant&)> visit) {
+    for (Tenant& tenant : common_.tenants) {
+        visit(tenant);
+    }
+    for (Heap& heap : private_heaps_) {
+        for (Tenant& tenant : heap.tenants) {
+            visit(tenant);
+        }
+    }
+}
+
+void StreamPool::for_each_live_block(FunctionRef<void(Range)> visit) {
+    const Lock lock(mutex_);
+    for_each_tenant([&](Tenant& tenant) {
+        for (const Space* space : {&tenant.small, &tenant.large}) {
+            for (const Piece& piece : space->ranges.pieces()) {
+                if (heap::is_live(Space::status_of(piece))) {
+                    visit(piece.range);
+                }
+            }
+        }
+    });
+}
+
+PoolUsage StreamPool::usage() {
+    const Lock lock(mutex_);
+    PoolUsage usage{live_.live_blocks + withdrawn_.live_blocks,
+                    live_.live_bytes + withdrawn_.live_bytes};
+    for_each_tenant([&](Tenant& tenant) { usage.cached_bytes += tenant.small.cached_bytes(); });
+    return usage;
+}
+
+Result<umfx_cuda_stream_pool_stats_t> StreamPool::statistics() {
+    umfx_cuda_stream_pool_stats_t stats{};
+    ProviderScope scope;
     UMF_TRY(scope.enter(context_));
-    UMF_TRY(Event::create().store(&(*made)->drained));
-    // Giving memory back waits for the device, so it is not done unasked.
-    ScalableParams params;
-    params.release_idle = false;
-    UMF_TRY(Pool::create(*scalable_pool_ops(), provider_, &params, 0).store(&(*made)->pool));
-    monitor::start_if_wanted();
-    Lane* lane = made->release();
-    lane->owner.store(id);
-    lanes_[lane_count_.load()] = lane;
-    lane_count_.fetch_add(1);
-    return lane;
-}
-
-// The last owner may be destroyed by now, so only the whole context can be waited for.
-Result<StreamPool::Lane*> StreamPool::seize_lane(StreamId id) {
-    Lane& lane = *lanes_[next_victim_++ % kMostLanes];
-    const StreamId previous = lane.owner.exchange(kNobody);
-    umf_result_t result = kOk;
-    {
-        const Unlock unlocked(mutex_);
-        result = synchronize(context_);
-    }
-    if (previous == kNobody) {
-        // Another thread is seizing it, and will set the owner; our caller finds that and retries.
-        UMF_TRY(result);
-        return &lane;
-    }
-    lane.owner.store(result == kOk ? id : previous);
-    UMF_TRY(result);
-    return &lane;
-}
-
-void StreamPool::note_drained(Lane& lane, uint64_t traffic, CUstream stream, StreamId id) {
-    const Lock lock(lane.mutex);
-    if (lane.owner.load() == id) {
-        const umf_result_t result = UMF_CUDA_CALL(cuEventRecord, lane.drained.get(), stream);
-        lane.drained_at = result == kOk ? traffic : 0;
-        report_cleanup(result);
-    }
-}
-
-StreamPool::Lane* StreamPool::lane_of(const void* block) const {
-    const umf_memory_pool_t* pool = find_pool(block);
-    for (Lane* lane : lanes()) {
-        if (lane->pool == pool) {
-            return lane;
+    UMF_TRY(free_device_bytes().store(&stats.device_free_bytes));
+    UMF_TRY(enter_slow_path());
+    const Lock lock(mutex_);
+    forget_ended_graphs();
+    stats.live_blocks = live_.live_blocks;
+    stats.live_bytes = live_.live_bytes;
+    stats.peak_live_bytes = peak_live_;
+    stats.pending_bytes = withdrawn_.live_bytes;
+    stats.reserved_bytes = regions().bytes();
+    stats.peak_reserved_bytes = peak_reserved_;
+    stats.allocations = allocations_;
+    stats.refusals = refusals_;
+    stats.asleep = phase_ != Phase::Awake ? 1 : 0;
+    for_each_tenant([&](Tenant& tenant) UMF_UNCHECKED_LOCKS {
+        if (tenant.heap != &common_) {
+            stats.private_bytes += tenant.total_bytes();
+            return;
         }
-    }
-    return nullptr;
-}
-
-umf_result_t StreamPool::free(void* block, CUstream stream) {
-    if (block == nullptr) {
-        return kOk;
-    }
-    ContextScope scope;
-    StreamId id = 0;
-    UMF_TRY(identify(stream, context_, scope, id));
-    Lane* lane = hinted_lane(id);
-    if (lane == nullptr || !lane->pool->cached_heap()->try_free(block)) {
-        if (lane == nullptr || !lane->pool->regions().contains(block)) [[unlikely]] {
-            return free(block, std::span(&stream, 1));
+        // The first bin has the largest, but in no order.
+        const heap::RangeAllocator& ranges = tenant.large.ranges;
+        const Piece* first = ranges.next_smaller_free(nullptr);
+        for (const Piece* piece = first; piece != nullptr; piece = piece->in_bin.next) {
+            stats.largest_free_bytes = std::max(stats.largest_free_bytes, piece->range.size);
         }
-        UMF_TRY(lane->pool->free(block));
-    }
-    lane->has_unfenced_frees.store(true, std::memory_order_relaxed);
-    if (const uint64_t traffic = lane->traffic.fetch_sub(1) - 1; is_drained(traffic)) [[unlikely]] {
-        note_drained(*lane, traffic, stream, id);
-    }
-    return kOk;
+    });
+    return stats;
 }
 
-umf_result_t StreamPool::free(void* block, std::span<const CUstream> streams) {
-    if (block == nullptr) {
-        return kOk;
-    }
-    Lane* lane = lane_of(block);
-    if (lane == nullptr) {
-        return fail(kInvalidArgument, "%p is no block of this stream-ordered pool", block);
-    }
-    ContextScope scope;
-    Owned<Fence> fence;
-    const CUstream* own_stream = nullptr;
-    StreamId own_id = kNobody;
-    UMF_TRY(scope.enter(context_));
-    for (const CUstream& stream : streams) {
-        StreamId id = 0;
-        ContextScope unused;
-        UMF_TRY(identify(stream, context_, unused, id));
-        if (lane->owner.load() == id) {
-            own_stream = &stream;
-            own_id = id;
-            continue;
-        }
-        if (!fence) {
-            UMF_TRY(make<StreamFence>().store(&fence));
-        }
-        UMF_TRY(static_cast<StreamFence&>(*fence).add(stream));
-    }
-    UMF_TRY(fence ? lane->pool->free_when(block, fence) : lane->pool->free(block));
-    if (own_stream != nullptr) {
-        lane->has_unfenced_frees.store(true, std::memory_order_relaxed);
-    }
-    const uint64_t traffic = lane->traffic.fetch_sub(1) - 1;
-    if (own_stream != nullptr && is_drained(traffic)) {
-        note_drained(*lane, traffic, *own_stream, own_id);
-    }
-    return kOk;
-}
-
-umf_result_t StreamPool::release_idle_memory() {
-    umf_result_t result = synchronize(context_);
-    for (Lane* lane : lanes()) {
-        keep_first_failure(result, lane->pool->trim(0));
-    }
-    return result;
-}
-
-umf_result_t StreamPool::trim() {
-    umf_result_t result = release_idle_memory();
-    for (Lane* lane : lanes()) {
-        keep_first_failure(result, lane->pool->collect());
-    }
-    return result;
+void StreamPool::reset_peaks() {
+    const Lock lock(mutex_);
+    peak_live_ = live_.live_bytes;
+    peak_reserved_ = regions().bytes();
 }
 
 } // namespace umf::cuda

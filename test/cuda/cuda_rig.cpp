@@ -227,6 +227,11 @@ void Lacking::set(int value) const {
         find_symbol(kDriverName, "testDriverSetAttribute"))(0, attribute_, value);
 }
 
+size_t Capacity::set(size_t bytes) {
+    void* call = find_symbol(kDriverName, "testDriverSetCapacity");
+    return call != nullptr ? reinterpret_cast<size_t (*)(size_t)>(call)(bytes) : 0;
+}
+
 SharedWord::SharedWord() {
     const Current current;
     void* memory = nullptr;

@@ -47,6 +47,20 @@ private:
     CUdevice_attribute attribute_;
 };
 
+/// Gives the test driver's devices that much memory for its lifetime. Does nothing on a GPU.
+class Capacity {
+public:
+    explicit Capacity(size_t bytes) : previous_(set(bytes)) {}
+    ~Capacity() { set(previous_); }
+    Capacity(const Capacity&) = delete;
+    Capacity& operator=(const Capacity&) = delete;
+
+private:
+    static size_t set(size_t bytes);
+
+    size_t previous_;
+};
+
 /// A word of host memory that kernels can reach.
 class SharedWord {
 public:

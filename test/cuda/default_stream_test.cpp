@@ -29,22 +29,24 @@ protected:
     }
 };
 
-TEST_F(CudaDefaultStream, ABlockThatOneThreadsStreamMayUseGoesToNoOtherThread) {
+TEST_F(CudaDefaultStream, ABlockThatOneThreadsStreamMayUseHoldsUpTheNextThreads) {
     const Provider provider = make_virtual_provider();
     for (const bool as_list : {false, true}) {
         umfx_cuda_stream_pool_handle_t pool = nullptr;
         ASSERT_OK(umfxCUDAStreamPoolCreate(provider.get(), &pool));
         void* block = nullptr;
-        EXPECT_OK(caller.allocate(pool, 4096, nullptr, &block));
+        EXPECT_OK(caller.allocate(pool, kCudaPage, nullptr, &block));
         while_own_stream_is_busy([&] {
             CUstream zero = nullptr;
             EXPECT_OK(as_list ? caller.free_after_streams(pool, block, &zero, 1)
                               : caller.free(pool, block, zero));
-            void* next = nullptr;
-            std::thread([&] { EXPECT_OK(caller.allocate(pool, 4096, nullptr, &next)); }).join();
-            EXPECT_NE(next, block);
-            EXPECT_OK(caller.allocate(pool, 4096, nullptr, &next));
-            EXPECT_EQ(next, block) << "its own stream needs no wait";
+            std::thread([&] {
+                const Current current;
+                void* next = nullptr;
+                EXPECT_OK(caller.allocate(pool, kCudaPage, nullptr, &next));
+                EXPECT_EQ(next, block);
+                EXPECT_EQ(cuStreamQuery(CU_STREAM_PER_THREAD), CUDA_ERROR_NOT_READY);
+            }).join();
         });
         EXPECT_OK(umfxCUDAStreamPoolDestroy(pool));
     }

@@ -1,8 +1,9 @@
 // The descriptors of virtual memory.
-#include "cuda/cuda_rig.hpp"
-#include "support/handle.hpp"
+#include "cuda/stream_pool_rig.hpp"
+#include "support/party.hpp"
 #include "support/posix.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace umf::test {
@@ -29,6 +30,40 @@ TEST_F(CudaDescriptors, AKeptOneOutlivesItsHandleAndAnImportIsNotExportedAgain) 
     EXPECT_NE(cuMemExportToShareableHandle(&again, handle, kType, 0), CUDA_SUCCESS);
     EXPECT_CU(cuMemRelease(handle));
     EXPECT_EQ(close(kept), 0);
+}
+
+using CudaWeights = StreamPoolTest;
+
+TEST_F(CudaWeights, FortyGiBAreExportedAndOpenedWithAThousandDescriptors) {
+    constexpr size_t kBlock = 256 * kMiB;
+    constexpr size_t kBlocks = 160;
+    const Capacity capacity(64 * 1024 * kMiB);
+    pool_.reset();
+    provider_.reset();
+    serve_if_peer({scalable_pool_kind(), virtual_memory_kind()});
+    start(make_virtual_provider());
+    if (stats().device_free_bytes < (kBlocks + 4) * kBlock) {
+        GTEST_SKIP() << "needs 41 GiB of device memory";
+    }
+    rlimit before{};
+    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+    // The test driver keeps one of its own for each chunk.
+    const rlimit tight{rig_.test_driver() != nullptr ? 1024 + 4 * kBlocks : 1024, before.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
+    {
+        Peer consumer;
+        std::vector<Block> opened;
+        for (uint64_t index = 0; index < kBlocks && !HasFailure(); ++index) {
+            void* end = offset_by(allocate(kBlock, nullptr), kBlock - 64);
+            rig_.access().fill(end, 64, index);
+            opened.push_back(consumer.open(exported(end, 64, index)));
+        }
+        for (const Block& block : opened) {
+            EXPECT_TRUE(consumer.holds(block));
+            consumer.close(block);
+        }
+    }
+    EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
 }
 
 } // namespace

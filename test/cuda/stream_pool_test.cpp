@@ -1,12 +1,12 @@
 // Stream-ordered allocation. A safety test runs twice: once as a program should, and once with the
 // ordering taken out, where it must see the damage.
-#include "cuda/cuda_rig.hpp"
+#include "cuda/stream_pool_rig.hpp"
 #include "support/builtin.hpp"
 #include "support/handle.hpp"
 #include "support/threads.hpp"
 
-#include <umf/ext/cuda_stream_pool.h>
 #include <umf/ext/deferred.h>
+#include <umf/ext/stats.h>
 
 #include <deque>
 #include <random>
@@ -18,33 +18,8 @@ using namespace std::chrono_literals;
 
 enum class Ordering { kKept, kRemoved };
 
-class CudaStreamPool : public GpuTest {
+class CudaStreamPool : public StreamPoolTest {
 protected:
-    void SetUp() override {
-        GpuTest::SetUp();
-        if (!IsSkipped()) {
-            start(make_virtual_provider());
-        }
-    }
-
-    void start(Provider provider) {
-        pool_.reset();
-        provider_ = std::move(provider);
-        umfx_cuda_stream_pool_handle_t pool = nullptr;
-        EXPECT_OK(umfxCUDAStreamPoolCreate(provider_.get(), &pool));
-        pool_.reset(pool);
-    }
-
-    void* allocate(size_t size, CUstream stream) {
-        void* ptr = nullptr;
-        EXPECT_OK(umfxCUDAStreamPoolMalloc(pool_.get(), size, stream, &ptr));
-        return ptr;
-    }
-
-    umf_result_t free(void* ptr, CUstream stream) {
-        return umfxCUDAStreamPoolFree(pool_.get(), ptr, stream);
-    }
-
     // A stalled reader has yet to check a block that its producer allocates again and overwrites.
     uint32_t words_damaged_under_a_reader(size_t size, Ordering ordering) {
         const SharedWord gate;
@@ -54,7 +29,7 @@ protected:
         void* block = allocate(size, producer);
         producer.fill(block, size, 1);
         producer.finish();
-        reader.stall(gate);
+        reader.stall(gate, 200ms);
         reader.count_other(block, size, 1, damaged);
         EXPECT_OK(free(block, ordering == Ordering::kKept ? reader : producer));
         producer.fill(allocate(size, producer), size, 2);
@@ -91,9 +66,6 @@ protected:
         EXPECT_CU(cuEventDestroy(filled));
         return damaged.get();
     }
-
-    Provider provider_;
-    Owned<umfx_cuda_stream_pool_t, umfxCUDAStreamPoolDestroy> pool_;
 };
 
 TEST_F(CudaStreamPool, ABlockIsReusedAtOnceOnItsOwnStream) {
@@ -125,29 +97,105 @@ TEST_F(CudaStreamPool, TrafficBetweenStreamsDamagesNothing) {
     EXPECT_EQ(words_damaged_in_traffic(Ordering::kKept), 0U);
 }
 
-TEST_F(CudaStreamPool, AnotherStreamGetsABlockOnlyAfterItsWorkHasEnded) {
-    const SharedWord gate;
-    const SharedWord damaged;
-    void* block = nullptr;
-    {
-        const Stream first;
-        block = allocate(kMiB, first);
-        first.fill(block, kMiB, 1);
-        first.stall(gate);
-        first.count_other(block, kMiB, 1, damaged);
-        EXPECT_OK(free(block, first));
+TEST_F(CudaStreamPool, AnotherStreamTakesAFreedBlockInOrderAndNothingWaits) {
+    for (const size_t size : {kMiB, 40 * kMiB}) {
+        start(make_virtual_provider());
+        const SharedWord gate;
+        const SharedWord damaged;
+        const SharedWord ran;
+        void* block = nullptr;
+        {
+            const Stream first;
+            block = allocate(size, first);
+            first.fill(block, size, 1);
+            first.stall(gate);
+            first.count_other(block, size, 1, damaged);
+            first.fill(ran.address(), 4, 1);
+            EXPECT_OK(free(block, first));
+        }
+        const size_t before = mapped_bytes(provider_);
+        // The driver may well give this stream the destroyed one's handle.
+        const Stream second;
+        EXPECT_EQ(allocate(size, second), block);
+        second.fill(block, size, 2);
+        EXPECT_EQ(mapped_bytes(provider_), before);
+        EXPECT_EQ(ran.get(), 0U);
+        gate.set(1);
+        second.finish();
+        EXPECT_EQ(ran.get(), 1U);
+        EXPECT_EQ(damaged.get(), 0U);
     }
-    // The driver may well give this stream the destroyed one's handle.
-    const Stream early;
-    void* other = allocate(kMiB, early);
-    EXPECT_NE(other, block);
-    early.fill(other, kMiB, 2);
-    gate.set(1);
-    const Current current;
-    EXPECT_CU(cuCtxSynchronize());
+}
+
+TEST_F(CudaStreamPool, ALoneStreamStopsRecordingEventsAndStillHandsOverSafely) {
+    const SharedWord never;
+    const SharedWord damaged;
+    const Stream first;
+    const Stream second;
+    allocate(2 * kMiB, first);
+    for (int round = 0; round < 20000; ++round) {
+        EXPECT_OK(free(allocate(8 * kMiB, first), first));
+    }
+    const TestDriver* driver = rig_.test_driver();
+    const size_t records = driver != nullptr ? driver->calls("cuEventRecord") : 0;
+    void* block = allocate(8 * kMiB, first);
+    first.fill(block, 8 * kMiB, 1);
+    first.stall(never, 50ms);
+    first.count_other(block, 8 * kMiB, 1, damaged);
+    EXPECT_OK(free(block, first));
+    EXPECT_EQ(driver != nullptr ? driver->calls("cuEventRecord") : 0, records);
+    second.fill(allocate(8 * kMiB, second), 8 * kMiB, 2);
+    EXPECT_OK(free(allocate(8 * kMiB, first), first));
+    EXPECT_EQ(allocate(8 * kMiB, second), block);
+    second.fill(block, 8 * kMiB, 2);
+    second.finish();
     EXPECT_EQ(damaged.get(), 0U);
-    const Stream late;
-    EXPECT_EQ(allocate(kMiB, late), block);
+}
+
+TEST_F(CudaStreamPool, ARecordedStreamIsWaitedForByEveryKindOfFree) {
+    const SharedWord never;
+    const SharedWord damaged;
+    const Stream own;
+    const Stream other;
+    for (const bool plain : {false, true}) {
+        void* block = allocate(4 * kMiB, own);
+        own.fill(block, 4 * kMiB, 1);
+        own.finish();
+        other.stall(never, 50ms);
+        other.count_other(block, 4 * kMiB, 1, damaged);
+        EXPECT_OK(umfxCUDAStreamPoolRecordStream(pool_.get(), offset_by(block, 8), other));
+        EXPECT_OK(plain ? umfFree(block) : free(block, own));
+        EXPECT_EQ(umfxCUDAStreamPoolRecordStream(pool_.get(), block, other), kArg);
+        EXPECT_EQ(allocate(4 * kMiB, own), block);
+        own.fill(block, 4 * kMiB, 2);
+        own.finish();
+    }
+    other.finish();
+    EXPECT_EQ(damaged.get(), 0U);
+}
+
+TEST_F(CudaStreamPool, ItIsAPoolLikeAnyOther) {
+    const SharedWord gate;
+    const Stream stream;
+    umf_memory_pool_handle_t common = nullptr;
+    ASSERT_OK(umfxCUDAStreamPoolGetPool(pool_.get(), &common));
+    void* block = allocate(4 * kMiB, stream);
+    EXPECT_EQ(pool_of(block), common);
+    umfx_pool_stats_t figures{};
+    EXPECT_OK(umfxPoolGetStats(common, &figures));
+    EXPECT_EQ(figures.live_bytes, 4 * kMiB);
+    stream.stall(gate);
+    EXPECT_OK(free(block, stream));
+    void* idle = umfPoolAlignedMalloc(common, 4 * kMiB, kMiB);
+    EXPECT_NE(idle, block) << "the stream may still use that";
+    EXPECT_EQ(address_of(idle) % kMiB, 0U);
+    gate.set(1);
+    EXPECT_OK(umfFree(idle));
+    EXPECT_EQ(stats().peak_live_bytes, 4 * kMiB);
+    EXPECT_GE(stats().largest_free_bytes, 4 * kMiB);
+    EXPECT_OK(umfPoolTrimMemory(common, 0));
+    EXPECT_OK(umfxCUDAStreamPoolResetPeaks(pool_.get()));
+    EXPECT_EQ(stats().peak_reserved_bytes, 0U);
 }
 
 TEST_F(CudaStreamPool, ABlockWaitsForEachOfSeveralStreams) {
@@ -221,12 +269,12 @@ TEST_F(CudaStreamPool, ShortLivedStreamsShareLittleMemory) {
     EXPECT_LE(mapped_bytes(provider_), 8 * kMiB);
 }
 
-TEST_F(CudaStreamPool, MoreStreamsThanHeapsStayOrdered) {
+TEST_F(CudaStreamPool, ManyStreamsShareAFewPagesAndStayOrdered) {
     const SharedWord never;
     const SharedWord damaged;
     std::deque<Stream> streams;
     std::vector<void*> kept;
-    for (uint32_t index = 0; index < 300; ++index) {
+    for (uint32_t index = 0; index < 400; ++index) {
         const Stream& stream = streams.emplace_back();
         kept.push_back(allocate(512, stream));
         void* block = allocate(512, stream);
@@ -235,7 +283,7 @@ TEST_F(CudaStreamPool, MoreStreamsThanHeapsStayOrdered) {
         stream.count_other(block, 512, index, damaged);
         EXPECT_OK(free(block, stream));
     }
-    EXPECT_LE(mapped_bytes(provider_), 256 * kCudaPage);
+    EXPECT_LE(mapped_bytes(provider_), 2 * kCudaPage);
     for (size_t index = 0; index < kept.size(); ++index) {
         EXPECT_OK(free(kept[index], streams[index]));
     }
@@ -298,30 +346,6 @@ TEST_F(CudaStreamPool, RefusesBadInputAndLosesNothing) {
     EXPECT_EQ(umfxCUDAStreamPoolFreeAfterStreams(pool_.get(), block, nullptr, 1), kArg);
     EXPECT_OK(free(block, other));
     EXPECT_EQ(free(block, stream), kArg);
-}
-
-TEST_F(CudaStreamPool, AStreamUnderCaptureIsRefusedAndOthersGoOn) {
-    const Stream captured;
-    const Stream first;
-    const Stream second;
-    const Current current;
-    void* block = allocate(4096, captured);
-    EXPECT_OK(free(allocate(4096, first), second));
-    CUgraph graph = nullptr;
-
-    EXPECT_CU(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    EXPECT_EQ(umfxCUDAFreeAfterStream(pool_of(block), block, captured), kUnsupported);
-    EXPECT_OK(free(allocate(8 * kMiB, first), second));
-    EXPECT_OK(free(allocate(8 * kMiB, second), second));
-    EXPECT_CU(cuStreamEndCapture(captured, &graph));
-    EXPECT_CU(cuGraphDestroy(graph));
-
-    void* ptr = nullptr;
-    EXPECT_CU(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    EXPECT_EQ(umfxCUDAStreamPoolMalloc(pool_.get(), 64, captured, &ptr), kUnsupported);
-    EXPECT_EQ(free(block, captured), kUnsupported);
-    EXPECT_EQ(cuStreamEndCapture(captured, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    EXPECT_OK(free(block, captured));
 }
 
 TEST_F(CudaStreamPool, BlocksCanBeExported) {

@@ -37,9 +37,9 @@ void exercise_plug_in() {
     CUgraph graph = nullptr;
     EXPECT_CU(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     umf_torch_free(block, 5 * kMiB, 0, stream);
-    EXPECT_NE(failure_of(64, 0, stream).find("captured"), std::string::npos);
-    EXPECT_EQ(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    EXPECT_EQ(umf_torch_malloc(5 * kMiB, 0, stream), block) << "the free was lost";
+    EXPECT_NE(umf_torch_malloc(5 * kMiB, 0, stream), block);
+    EXPECT_CU(cuStreamEndCapture(stream, &graph));
+    EXPECT_NE(umf_torch_malloc(5 * kMiB, 0, stream), block) << "the graph may use it";
 }
 
 void exercise_hooks() {
@@ -55,12 +55,18 @@ void exercise_hooks() {
     void* block = umf_torch_malloc(5 * kMiB, 0, own);
     ASSERT_TRUE(hooks.record_stream && hooks.empty_cache);
 
-    other.stall(gate);
+    const SharedWord damaged;
+    own.fill(block, 5 * kMiB, 1);
+    own.finish();
+    other.stall(gate, std::chrono::milliseconds(100));
+    other.count_other(block, 5 * kMiB, 1, damaged);
     hooks.record_stream(block, other);
     umf_torch_free(block, 5 * kMiB, 0, own);
     void* next = umf_torch_malloc(5 * kMiB, 0, own);
-    EXPECT_NE(next, block) << "the other stream may still use it";
-    gate.set(1);
+    own.fill(next, 5 * kMiB, 2);
+    own.finish();
+    other.finish();
+    EXPECT_EQ(damaged.get(), 0U);
     umf_torch_free(next, 5 * kMiB, 0, own);
     EXPECT_NE(pool_of(next), nullptr);
     hooks.empty_cache();
@@ -85,7 +91,7 @@ void run_in_own_process(void (*exercise)()) {
 
 using TorchPlugIn = GpuTest;
 
-TEST_F(TorchPlugIn, AllocatesRefusesClearlyAndLosesNoFree) {
+TEST_F(TorchPlugIn, AllocatesRefusesClearlyAndServesACapture) {
     run_in_own_process(exercise_plug_in);
 }
 

@@ -60,16 +60,17 @@ class TorchAllocator(unittest.TestCase):
     def test_an_empty_tensor_works(self):
         self.assertEqual(torch.empty(0, device="cuda").numel(), 0)
 
-    def test_graph_capture_is_refused_by_name(self):
-        x = torch.ones(8, device="cuda")
+    def test_a_graph_keeps_its_temporaries(self):
+        x = torch.ones(MIB, device="cuda")
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.stream(torch.cuda.Stream()):
-            graph.capture_begin()
-            with self.assertRaisesRegex(RuntimeError, "libumf_torch.*captur"):
-                x + 1
-            with self.assertRaises(RuntimeError):
-                graph.capture_end()
-        self.assertEqual((x + 1).sum().item(), 16)
+        with torch.cuda.graph(graph):
+            y = (x + 1) * 3
+        torch.cuda.empty_cache()
+        others = [torch.full((MIB,), 7.0, device="cuda") for _ in range(8)]
+        x.fill_(2)
+        graph.replay()
+        self.assertEqual(y.cpu().unique().tolist(), [9])
+        self.assertEqual(torch.cat(others).cpu().unique().tolist(), [7])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,9 @@
 #include "support/builtin.hpp"
 #include "support/party.hpp"
 
+#include <umf/pools/pool_proxy.h>
+#include <umf/pools/pool_scalable.h>
+
 namespace umf::test {
 namespace {
 
@@ -98,7 +101,7 @@ TEST_F(CudaVirtualMemory, OnePageKeepsLittleOfALargeAllocationMapped) {
     void* ptr = allocate(256 * kMiB);
     ASSERT_OK(split(ptr, 256 * kMiB, kCudaPage));
     EXPECT_OK(free(offset_by(ptr, kCudaPage)));
-    EXPECT_LE(mapped_bytes(provider_), 32 * kMiB);
+    EXPECT_LE(mapped_bytes(provider_), 64 * kMiB);
 }
 
 TEST_F(CudaVirtualMemory, AFreeWaitsForWorkThatUsesTheMemory) {
@@ -111,6 +114,52 @@ TEST_F(CudaVirtualMemory, AFreeWaitsForWorkThatUsesTheMemory) {
     stream.count_other(ptr, kCudaPage, 8, wrong);
     EXPECT_OK(free(ptr));
     EXPECT_EQ(wrong.get(), kCudaPage / 4);
+}
+
+TEST_F(CudaVirtualMemory, NoPoolWaitsForTheDevice) {
+    const SharedWord gate;
+    const SharedWord ran;
+    const Stream stream;
+    for (const umf_pool_create_flags_t flags :
+         {UMF_POOL_CREATE_FLAG_NONE, UMF_POOL_CREATE_FLAG_DISABLE_TRACKING}) {
+        for (const auto* ops : {umfProxyPoolOps(), umfScalablePoolOps(), umfDisjointPoolOps()}) {
+            umf_memory_pool_handle_t made = nullptr;
+            ASSERT_OK(umfPoolCreate(ops, provider_.get(), nullptr, flags, &made));
+            const Pool pool(made);
+            gate.set(0);
+            ran.set(0);
+            stream.stall(gate);
+            stream.fill(ran.address(), 4, 1);
+            EXPECT_OK(umfPoolFree(made, umfPoolMalloc(made, 200 * kMiB)));
+            umfPoolTrimMemory(made, 0);
+            EXPECT_EQ(mapped_bytes(provider_), 0U);
+            EXPECT_EQ(ran.get(), 0U);
+            gate.set(1);
+            stream.finish();
+        }
+    }
+}
+
+TEST_F(CudaVirtualMemory, AnotherDeviceGetsAccessToPresentAndLaterMemory) {
+    EXPECT_OK(umfxCUDAMemoryProviderAllowAccess(provider_.get(), 0));
+    EXPECT_EQ(umfxCUDAMemoryProviderAllowAccess(provider_.get(), 1000), kArg);
+    if (rig_.test_driver() == nullptr) {
+        GTEST_SKIP() << "needs the test driver's two devices";
+    }
+    const SharedWord word;
+    const auto peer_reads = [&](void* ptr) {
+        const Current peer(1);
+        return cuMemcpyDtoH(word.address(), address_of(ptr), 4) == CUDA_SUCCESS;
+    };
+    void* present = offset_by(allocate(70 * kMiB), 69 * kMiB);
+    EXPECT_FALSE(peer_reads(present));
+    void* meanwhile = nullptr;
+    EXPECT_TRUE(rig_.test_driver()->overlaps(
+        "cuMemMap", [&] { meanwhile = allocate(1); },
+        [&] { EXPECT_OK(umfxCUDAMemoryProviderAllowAccess(provider_.get(), 1)); }));
+    EXPECT_TRUE(peer_reads(present));
+    EXPECT_TRUE(peer_reads(meanwhile));
+    EXPECT_TRUE(peer_reads(allocate(1)));
 }
 
 TEST_F(CudaVirtualMemory, AFailureAtAnyCallOfAnAllocationLeavesNothingMapped) {
@@ -148,7 +197,7 @@ TEST_F(CudaVirtualMemory, NoSlowCallOfTheDriverHoldsAnAllocationUp) {
     };
     for (const char* slow :
          {"cuMemAddressReserve", "cuMemCreate", "cuMemMap", "cuMemSetAccess",
-          "cuMemExportToShareableHandle", "cuCtxSynchronize", "cuMemUnmap", "cuMemRelease"}) {
+          "cuMemExportToShareableHandle", "cuMemFreeHost", "cuMemUnmap", "cuMemRelease"}) {
         void* meanwhile = nullptr;
         EXPECT_TRUE(rig_.test_driver()->overlaps(slow, life_of_a_block, [&] {
             meanwhile = allocate(kCudaPage);

@@ -52,12 +52,18 @@ public:
         umfx_cuda_stream_pool_handle_t pool = devices_.at(device).pool;
         auto recorded = other_streams_.extract(block);
         lock.unlock();
-        if (!recorded && umfxCUDAStreamPoolFree(pool, block, stream) == UMF_RESULT_SUCCESS) {
-            return;
+        umf_result_t result = UMF_RESULT_SUCCESS;
+        if (recorded) {
+            Streams& streams = recorded.mapped();
+            streams.push_back(stream);
+            result =
+                umfxCUDAStreamPoolFreeAfterStreams(pool, block, streams.data(), streams.size());
+        } else {
+            result = umfxCUDAStreamPoolFree(pool, block, stream);
         }
-        Streams streams = recorded ? std::move(recorded.mapped()) : Streams();
-        streams.push_back(stream);
-        free_or_postpone({pool, block, std::move(streams)});
+        if (result != UMF_RESULT_SUCCESS && result != kDriverHasShutDown) {
+            std::fprintf(stderr, "libumf_torch can't free %p: %s\n", block, umfxLastErrorText());
+        }
     }
 
     size_t peak_bytes(int device) {
@@ -76,12 +82,6 @@ private:
         umfx_cuda_stream_pool_handle_t pool = nullptr;
     };
 
-    struct Free {
-        umfx_cuda_stream_pool_handle_t pool;
-        void* block;
-        Streams streams;
-    };
-
     // Only once PyTorch asks for memory is it sure to have made us its allocator.
     void hook_into_pytorch() {
         [[maybe_unused]] static const bool hooked = [this] {
@@ -94,7 +94,6 @@ private:
 
     umfx_cuda_stream_pool_handle_t prepare(int ordinal) {
         hook_into_pytorch();
-        retry_postponed();
         const std::lock_guard lock(mutex_);
         Device& device = devices_[ordinal];
         if (device.provider == nullptr) {
@@ -119,30 +118,7 @@ private:
         }
     }
 
-    // A free can't be refused, so one on a stream under capture waits for the capture's end.
-    void free_or_postpone(Free free) {
-        const umf_result_t result = umfxCUDAStreamPoolFreeAfterStreams(
-            free.pool, free.block, free.streams.data(), free.streams.size());
-        if (result == UMF_RESULT_ERROR_NOT_SUPPORTED) {
-            const std::lock_guard lock(mutex_);
-            postponed_.push_back(std::move(free));
-        } else if (result != UMF_RESULT_SUCCESS && result != kDriverHasShutDown) {
-            std::fprintf(stderr, "libumf_torch can't free %p: %s\n", free.block,
-                         umfxLastErrorText());
-        }
-    }
-
-    void retry_postponed() {
-        std::unique_lock lock(mutex_);
-        std::vector<Free> frees = std::exchange(postponed_, {});
-        lock.unlock();
-        for (Free& free : frees) {
-            free_or_postpone(std::move(free));
-        }
-    }
-
     void empty_cache() {
-        retry_postponed();
         std::unique_lock lock(mutex_);
         const std::map<int, Device> devices = devices_;
         lock.unlock();
@@ -158,7 +134,6 @@ private:
     std::mutex mutex_;
     std::map<int, Device> devices_;
     std::unordered_map<void*, Streams> other_streams_;
-    std::vector<Free> postponed_;
 };
 
 } // namespace

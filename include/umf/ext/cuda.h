@@ -33,7 +33,8 @@ umf_result_t umfxCUDAMemoryProviderCreate(int device, umf_memory_provider_handle
 /** Selects virtual-memory mode, which needs memory type DEVICE. The provider then reserves one
  *  range of addresses and maps physical memory into it on demand, lowest address first. Sizes are
  *  rounded up to pages, allocations split and merge at page bounds, and IPC travels by descriptor.
- *  Like `cuMemFree`, a free waits for the work in the provider's context.
+ *  Like `cuMemFree`, umfMemoryProviderFree() waits for the work in the provider's context; a pool
+ *  gives memory back without that.
  *  @param params from umfCUDAMemoryProviderParamsCreate()
  *  @param address_space the size of the range; 0 means four times the device's memory
  *  @return success, or INVALID_ARGUMENT for NULL */
@@ -48,6 +49,15 @@ umfxCUDAMemoryProviderParamsSetVirtualMemory(umf_cuda_memory_provider_params_han
  *  @return success; INVALID_ARGUMENT for any other provider or mode */
 umf_result_t umfxCUDAMemoryProviderGetMappedBytes(umf_memory_provider_handle_t provider,
                                                   size_t* bytes, size_t* peak);
+
+/** Lets another GPU read and write a provider's virtual memory, present and future, which
+ *  `cudaDeviceEnablePeerAccess` does not. Thread-safe.
+ *  @param provider a CUDA provider in virtual-memory mode
+ *  @param device the other GPU's ordinal
+ *  @return success; INVALID_ARGUMENT for any other provider or mode, or without such a device;
+ *  NOT_SUPPORTED if the two devices have no path between them; else the driver's failure, after
+ *  which the call may be repeated */
+umf_result_t umfxCUDAMemoryProviderAllowAccess(umf_memory_provider_handle_t provider, int device);
 
 /** Frees a block once an event has completed, as umfxPoolFreeWhen() does. If the work behind the
  *  event fails, the block is released too, and umfxPoolCollect() reports it. Thread-safe.

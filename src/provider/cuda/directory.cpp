@@ -187,8 +187,10 @@ Result<Owned<ImportedSpan>> ImportedSpan::open(const SharedSpan& span, CUdevice 
         const Range range{address, entry.pages * span.page_size};
         auto descriptor = ipc::fetch(entry.route);
         UMF_TRY(descriptor);
-        auto chunk = Chunk::import(range, device, *descriptor);
+        auto chunk = make<Chunk>(range);
         UMF_TRY(chunk);
+        UMF_TRY((*chunk)->import(*descriptor));
+        UMF_TRY((*chunk)->map(Devices(1) << static_cast<size_t>(device)));
         UMF_TRY(imported.chunks_.push_back(std::move(*chunk)));
         address = range.end();
     }

@@ -1,6 +1,5 @@
 #include "provider/cuda/driver.hpp"
 
-#include "utils/os/platform.hpp"
 #include "utils/thread_state.hpp"
 
 namespace umf::cuda {
@@ -52,6 +51,7 @@ void Driver::bind(EntryPoints& entry_points) {
     };
     UMF_CUDA_BASIC_CALLS(UMF_CUDA_REQUIRE)
     UMF_CUDA_EXTENDED_CALLS(UMF_CUDA_PREFER)
+    UMF_CUDA_PREFER(cuStreamGetCaptureInfo_v2)
 }
 
 umf_result_t load_driver() {
@@ -95,10 +95,23 @@ Result<bool> device_has(CUdevice device, CUdevice_attribute attribute) {
     return value != 0;
 }
 
+Result<size_t> free_device_bytes() {
+    size_t free = 0;
+    size_t total = 0;
+    UMF_TRY(UMF_CUDA_CALL(cuMemGetInfo, &free, &total));
+    return free;
+}
+
+// cuCtxSynchronize ruins every capture in the context, and nothing tells whether one is under way.
+// The wait inside a free passes over them. Host memory is to be had even when the device is full.
 umf_result_t synchronize(CUcontext context) {
-    ContextScope scope;
+    ProviderScope scope;
     UMF_TRY(scope.enter(context));
-    return check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+    void* memory = nullptr;
+    UMF_TRY(UMF_CUDA_CALL(cuMemHostAlloc, &memory, 1, 0));
+    // Nobody else could free it, so try twice.
+    return driver().cuMemFreeHost(memory) == CUDA_SUCCESS ? kOk
+                                                          : UMF_CUDA_CALL(cuMemFreeHost, memory);
 }
 
 CUmemAllocationProp device_memory(CUdevice device) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/gpu_driver.hpp"
+#include "utils/os/platform.hpp"
 #include "utils/range.hpp"
 
 // Whatever the build's flags, stream 0 is the legacy stream in here; ext/cuda.h serves callers.
@@ -21,13 +22,15 @@ namespace umf::cuda {
 // What our additions need. Every driver for CUDA 12 or later has them all.
 #define UMF_CUDA_EXTENDED_CALLS(X) \
     X(cuInit) X(cuDeviceGet) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
-    X(cuDevicePrimaryCtxRelease) X(cuCtxSynchronize) X(cuMemGetAddressRange) \
+    X(cuDevicePrimaryCtxRelease) X(cuMemGetInfo) X(cuMemGetAddressRange) \
     X(cuPointerGetAttribute) X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) \
     X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle) \
     X(cuMemImportFromShareableHandle) X(cuStreamGetId) X(cuStreamGetCtx) X(cuStreamIsCapturing) \
     X(cuThreadExchangeStreamCaptureMode) X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) \
     X(cuEventQuery) X(cuEventSynchronize) X(cuDeviceGetAttribute) X(cuStreamCreate) \
-    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuMemsetD8Async) X(cuMemcpyAsync)
+    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuMemsetD8Async) X(cuMemcpyAsync) \
+    X(cuStreamWaitEvent) X(cuUserObjectCreate) X(cuUserObjectRelease) X(cuGraphRetainUserObject) \
+    X(cuDeviceCanAccessPeer)
 // clang-format on
 
 struct Driver {
@@ -39,6 +42,9 @@ struct Driver {
     UMF_CUDA_BASIC_CALLS(UMF_CUDA_MEMBER)
     UMF_CUDA_EXTENDED_CALLS(UMF_CUDA_MEMBER)
 #undef UMF_CUDA_MEMBER
+    // The form that CUDA 12 has. Later headers declare only its successor.
+    CUresult (*cuStreamGetCaptureInfo_v2)(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+                                          const CUgraphNode**, size_t*) = nullptr;
     // The first extended call that the driver lacks, if any.
     const char* missing = nullptr;
 };
@@ -116,8 +122,14 @@ class [[nodiscard]] ProviderScope : public ContextScope {
 
 Result<bool> device_has(CUdevice device, CUdevice_attribute attribute);
 
-// Waits for all the work in a context.
+// Of the current context's device.
+Result<size_t> free_device_bytes();
+
+// Waits for all the work that is queued in a context, and ruins no capture.
 umf_result_t synchronize(CUcontext context);
+
+inline constexpr CUmemAllocationHandleType kHandleType =
+    os::kIsWindows ? CU_MEM_HANDLE_TYPE_WIN32 : CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
 // Pinned memory on one device.
 CUmemAllocationProp device_memory(CUdevice device);

@@ -48,7 +48,7 @@ CUresult ask(CUresult (*call)(CUevent), CUevent event) {
 
 struct ClientEvent {
     FenceStatus query() const { return query_event(handle); }
-    FenceStatus wait() const { return status_from(ask(driver().cuEventSynchronize, handle)); }
+    FenceStatus wait() const { return wait_for_event(handle); }
 
     umf_result_t check() const {
         const CUresult answer = ask(driver().cuEventQuery, handle);
@@ -64,6 +64,10 @@ struct ClientEvent {
 
 FenceStatus query_event(CUevent event) {
     return status_from(ask(driver().cuEventQuery, event));
+}
+
+FenceStatus wait_for_event(CUevent event) {
+    return status_from(ask(driver().cuEventSynchronize, event));
 }
 
 Result<Event> Event::create() {
@@ -99,13 +103,19 @@ umf_result_t StreamFence::add(CUstream stream) {
     auto event = Event::create();
     UMF_TRY(event);
     UMF_TRY(UMF_CUDA_CALL(cuEventRecord, event->get(), stream));
-    return pending_.push_back(std::move(*event));
+    return events_.push_back(std::move(*event));
+}
+
+umf_result_t StreamFence::hold_up(CUstream stream) const {
+    for (const Event& event : events_) {
+        UMF_TRY(UMF_CUDA_CALL(cuStreamWaitEvent, stream, event.get(), 0));
+    }
+    return kOk;
 }
 
 FenceStatus StreamFence::advance(bool wait) {
-    for (; !pending_.empty(); pending_.pop_back()) {
-        const FenceStatus status = status_from(
-            ask(wait ? driver().cuEventSynchronize : driver().cuEventQuery, pending_.back().get()));
+    for (; passed_ < events_.size(); ++passed_) {
+        const FenceStatus status = (wait ? wait_for_event : query_event)(events_[passed_].get());
         if (status == FenceStatus::Pending) {
             return status;
         }

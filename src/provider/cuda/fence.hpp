@@ -9,6 +9,7 @@ namespace umf::cuda {
 
 // Safe while some stream is being captured, which a bare query would spoil.
 FenceStatus query_event(CUevent event);
+FenceStatus wait_for_event(CUevent event);
 
 // Owns an event with no timing, made in the current context.
 class Event {
@@ -37,13 +38,17 @@ umf_result_t free_after_event(Pool& pool, void* pointer, CUevent event, void (*d
 class StreamFence final : public Fence {
 public:
     umf_result_t add(CUstream stream);
+    // Makes a stream's later work wait for the same.
+    umf_result_t hold_up(CUstream stream) const;
     FenceStatus query() override { return advance(false); }
     FenceStatus wait() override { return advance(true); }
 
 private:
     FenceStatus advance(bool wait);
 
-    Vector<Event> pending_;
+    // They stay until the end, so that one thread may hold a stream up while another polls.
+    Vector<Event> events_;
+    size_t passed_ = 0;
     bool failed_ = false;
 };
 

@@ -168,10 +168,16 @@ umf_result_t CudaProvider::free(void* pointer, size_t size) {
     ProviderScope scope;
     UMF_TRY(scope.enter(place().context));
     if (is_virtual(pointer)) {
-        UMF_TRY(synchronize(place().context));
+        UMF_TRY(virtual_->is_pooled(pointer) ? kOk : synchronize(place().context));
         return virtual_->free(pointer, size);
     }
     return free_in_driver(pointer);
+}
+
+void CudaProvider::given_to_pool(void* pointer) {
+    if (virtual_) {
+        virtual_->mark_pooled(pointer);
+    }
 }
 
 umf_result_t CudaProvider::split(void* pointer, size_t total, size_t first) {
@@ -196,8 +202,9 @@ umf_result_t CudaProvider::run_in_own_stream(FunctionRef<umf_result_t(CUstream)>
             report_cleanup(UMF_CUDA_CALL(cuStreamDestroy, made));
         }
     }
-    UMF_TRY(enqueue(own_stream_));
-    return UMF_CUDA_CALL(cuStreamSynchronize, own_stream_);
+    umf_result_t result = enqueue(own_stream_);
+    keep_first_failure(result, UMF_CUDA_CALL(cuStreamSynchronize, own_stream_));
+    return result;
 }
 
 umf_result_t CudaProvider::fill_with_zeros(Range range) {
@@ -237,10 +244,29 @@ umf_result_t CudaProvider::check_adoptable(Range range, bool transferred) {
     return kOk;
 }
 
-umf_result_t CudaProvider::mapped_bytes(size_t* bytes, size_t* peak) {
-    if (!virtual_) {
-        return fail(kInvalidArgument, "the provider is not in virtual-memory mode");
+umf_result_t CudaProvider::check_virtual() const {
+    return virtual_ ? kOk : fail(kInvalidArgument, "the provider is not in virtual-memory mode");
+}
+
+umf_result_t CudaProvider::allow_access(int ordinal) {
+    UMF_TRY(check_virtual());
+    ProviderScope scope;
+    UMF_TRY(scope.enter(place().context));
+    CUdevice device = 0;
+    if (driver().cuDeviceGet(&device, ordinal) != CUDA_SUCCESS) {
+        return fail(kInvalidArgument, "there is no CUDA device %d", ordinal);
     }
+    int reaches = 1;
+    if (device != place().device) {
+        UMF_TRY(UMF_CUDA_CALL(cuDeviceCanAccessPeer, &reaches, device, place().device));
+    }
+    return reaches != 0 ? virtual_->allow_access(device)
+                        : fail(kNotSupported, "device %d has no path to device %d; copy instead",
+                               ordinal, place().device);
+}
+
+umf_result_t CudaProvider::mapped_bytes(size_t* bytes, size_t* peak) {
+    UMF_TRY(check_virtual());
     const VirtualMemory::Usage usage = virtual_->usage();
     if (bytes != nullptr) {
         *bytes = usage.mapped;

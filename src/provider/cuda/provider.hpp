@@ -36,6 +36,7 @@ public:
 
     Result<void*> alloc(size_t size, size_t alignment) override;
     umf_result_t free(void* pointer, size_t size) override;
+    void given_to_pool(void* pointer) override;
     umf_result_t split(void* pointer, size_t total, size_t first) override;
     umf_result_t merge(void* lower, void* upper, size_t total) override;
     umf_result_t check_adoptable(Range range, bool transferred) override;
@@ -51,6 +52,14 @@ public:
     umf_result_t fill_with_zeros(Range range) override;
     umf_result_t copy(void* to, const void* from, size_t size) override;
     umf_result_t mapped_bytes(size_t* bytes, size_t* peak);
+    umf_result_t allow_access(int ordinal);
+
+    // NULL outside virtual-memory mode, which the check refuses.
+    VirtualMemory* virtual_memory() const { return virtual_.get(); }
+    umf_result_t check_virtual() const;
+
+    // Returns when the work that `enqueue` has put into the stream is complete.
+    umf_result_t run_in_own_stream(FunctionRef<umf_result_t(CUstream)> enqueue);
 
     // These are in sharing.cpp.
     Result<size_t> ipc_blob_size() override;
@@ -70,7 +79,6 @@ private:
     Result<void*> alloc_in_driver(size_t size, size_t alignment);
     umf_result_t free_in_driver(void* pointer);
     bool is_virtual(const void* pointer) { return virtual_ && virtual_->contains(pointer); }
-    umf_result_t run_in_own_stream(FunctionRef<umf_result_t(CUstream)> enqueue);
     umf_result_t close_import(Import& import);
 
     const unsigned flags_;

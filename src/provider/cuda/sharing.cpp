@@ -112,7 +112,6 @@ umf_result_t CudaProvider::close_import(Import& import) {
     ProviderScope scope;
     umf_result_t result = scope.enter(place().context);
     if (import.span) {
-        keep_first_failure(result, synchronize(place().context));
         keep_first_failure(result, import.span->close());
     } else if (import.by_cu_ipc != 0) {
         keep_first_failure(result, UMF_CUDA_CALL(cuIpcCloseMemHandle, import.by_cu_ipc));

@@ -72,7 +72,7 @@ CUresult allocate(Kind kind, size_t size, CUdeviceptr* out) {
     if (size == 0) {
         return kind == Kind::kHost ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
     }
-    if (!Charge::fits(device, size)) {
+    if (kind == Kind::kHost ? size > Charge::capacity : !Charge::fits(device, size)) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     const size_t offset = kind == Kind::kDevice ? header_bytes(size) : 0;

@@ -114,6 +114,12 @@ extern "C" TEST_DRIVER_EXPORT void testDriverSetAttribute(CUdevice device, int a
     }
 }
 
+// Of each device. Gives the previous one.
+extern "C" TEST_DRIVER_EXPORT size_t testDriverSetCapacity(size_t bytes) {
+    const std::lock_guard lock(lasting<std::mutex>());
+    return std::exchange(Charge::capacity, bytes);
+}
+
 CUresult cuInit(unsigned int /*flags*/) {
     const int planned = enter(__func__);
     if (planned == 0) {
@@ -172,7 +178,7 @@ CUresult cuCtxDisablePeerAccess(CUcontext /*peerContext*/) {
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice dev) {
-    return device_entry(__func__, dev, [&] { *bytes = kDeviceBytes; });
+    return device_entry(__func__, dev, [&] { *bytes = Charge::capacity; });
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
@@ -217,8 +223,8 @@ CUresult cuCtxSynchronize() {
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
     return context_entry(__func__, [&] {
-        *total = kDeviceBytes;
-        *free = kDeviceBytes - Charge::used(current->device);
+        *total = Charge::capacity;
+        *free = Charge::capacity - Charge::used(current->device);
         return CUDA_SUCCESS;
     });
 }

@@ -11,6 +11,7 @@
 
 #include <functional>
 #include <mutex>
+#include <vector>
 
 struct CUctx_st {
     CUdevice device;
@@ -21,11 +22,20 @@ struct CUctx_st {
 namespace test_driver {
 
 constexpr int kDeviceCount = 2;
-constexpr size_t kDeviceBytes = size_t{2} << 30;
 constexpr size_t kPageBytes = size_t{2} << 20;
 
 // One piece of queued work. It returns false while it is blocked, and is then tried again.
 using Step = std::function<bool()>;
+
+// Captured work. Its executable forms and their launches share it.
+struct Graph {
+    Graph();
+    CUgraph handle() { return reinterpret_cast<CUgraph>(this); }
+
+    cuuint64_t capture_id;
+    std::vector<Step> steps;
+    std::vector<std::shared_ptr<void>> user_objects;
+};
 
 // State that is never destroyed, because exit handlers still call the driver.
 template <class T>
@@ -56,6 +66,8 @@ CUdevice running_device();
 CUresult device_of_stream(CUstream stream, CUdevice& device);
 int device_attribute(CUdevice device, CUdevice_attribute attribute);
 CUresult enqueue(CUstream stream, Step step);
+// Until cuGraphDestroy.
+CUgraph keep_graph(const std::shared_ptr<Graph>& graph);
 // Both drop the lock while they wait.
 CUresult finish_stream(CUstream stream);
 CUresult finish_context(CUcontext context);
@@ -75,7 +87,8 @@ public:
     Charge& operator=(const Charge&) = delete;
 
     static size_t& used(CUdevice device);
-    static bool fits(CUdevice device, size_t bytes) { return bytes <= kDeviceBytes - used(device); }
+    static inline size_t capacity = size_t{2} << 30;
+    static bool fits(CUdevice device, size_t bytes) { return bytes <= capacity - used(device); }
 
 private:
     CUdevice device_;

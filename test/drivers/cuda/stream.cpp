@@ -1,5 +1,6 @@
 // Streams, events and capture. The legacy stream synchronises with its context's blocking streams,
 // of which each thread's own default stream is one.
+#include "core/control.h"
 #include "driver.hpp"
 
 #include <algorithm>
@@ -16,6 +17,7 @@ struct CUevent_st {
     std::shared_ptr<bool> reached = std::make_shared<bool>(true);
     // The id of the stream that was under capture when it recorded this, or 0.
     unsigned long long captured_in = 0;
+    std::shared_ptr<test_driver::Graph> graph;
     test_driver::Counted counted{"event"};
 };
 
@@ -32,6 +34,8 @@ struct Queue {
     Kind kind;
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
     unsigned capturing_thread = 0;
+    // Shared by all the streams of one capture.
+    std::shared_ptr<Graph> graph;
     std::optional<Counted> counted;
 };
 
@@ -206,7 +210,9 @@ CUresult device_of_stream(CUstream stream, CUdevice& device) {
 CUresult enqueue(CUstream stream, Step step) {
     return with_queue(stream, [&](Queue& queue) {
         const CUresult refused = admit_work(queue);
-        if (refused == CUDA_SUCCESS && !is_capturing(queue)) {
+        if (refused == CUDA_SUCCESS && is_capturing(queue)) {
+            queue.graph->steps.push_back(std::move(step));
+        } else if (refused == CUDA_SUCCESS) {
             queue.steps.push_back(std::move(step));
         }
         return refused;
@@ -311,7 +317,22 @@ CUresult cuStreamQuery(CUstream hStream) {
 
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int /*flags*/) {
     return event_entry(__func__, hEvent, [&] {
-        return enqueue(hStream, [reached = hEvent->reached] { return *reached; });
+        return with_queue(hStream, [&](Queue& queue) {
+            if (is_capturing(queue) && hEvent->graph != queue.graph) {
+                return ruin_capture_of(queue), CUDA_ERROR_STREAM_CAPTURE_ISOLATION;
+            }
+            // A graph's steps run in the order of their capture, so its streams need no waits.
+            for (const auto& origin : lasting<Queues>()) {
+                if (hEvent->graph && origin->graph == hEvent->graph) {
+                    queue.capture = origin->capture;
+                    queue.mode = origin->mode;
+                    queue.capturing_thread = origin->capturing_thread;
+                    queue.graph = origin->graph;
+                    return CUDA_SUCCESS;
+                }
+            }
+            return enqueue(hStream, [reached = hEvent->reached] { return *reached; });
+        });
     });
 }
 
@@ -341,12 +362,27 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
             queue.capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
             queue.mode = mode;
             queue.capturing_thread = this_thread();
+            queue.graph = std::make_shared<Graph>();
             return CUDA_SUCCESS;
         });
     });
 }
 
-// The captured work is dropped, and the graph is always null.
+// NOLINTNEXTLINE(readability-identifier-naming): the driver's name.
+extern "C" TEST_DRIVER_EXPORT CUresult cuStreamGetCaptureInfo_v2(CUstream hStream,
+                                                                 CUstreamCaptureStatus* status,
+                                                                 cuuint64_t* id, CUgraph* graph,
+                                                                 const CUgraphNode** /*nodes*/,
+                                                                 size_t* /*count*/) {
+    return stream_entry(__func__, hStream, [&](Queue& queue) {
+        *status = queue.capture;
+        if (queue.capture == CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+            *id = queue.graph->capture_id;
+            *graph = queue.graph->handle();
+        }
+    });
+}
+
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph* phGraph) {
     return entry(__func__, [&] {
         return with_queue(hStream, [&](Queue& queue) {
@@ -357,16 +393,22 @@ CUresult cuStreamEndCapture(CUstream hStream, CUgraph* phGraph) {
                 queue.capturing_thread != this_thread()) {
                 return CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
             }
-            const bool sound = queue.capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
-            queue.capture = CU_STREAM_CAPTURE_STATUS_NONE;
-            *phGraph = nullptr;
+            const std::shared_ptr<Graph> graph = queue.graph;
+            bool sound = true;
+            for (const auto& member : lasting<Queues>()) {
+                if (member->graph == graph) {
+                    sound = sound && member->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+                    member->capture = CU_STREAM_CAPTURE_STATUS_NONE;
+                    member->graph.reset();
+                }
+            }
+            for (const auto& [handle, event] : lasting<Events>()) {
+                event->graph = event->graph != graph ? event->graph : nullptr;
+            }
+            *phGraph = sound ? keep_graph(graph) : nullptr;
             return sound ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
         });
     });
-}
-
-CUresult cuGraphDestroy(CUgraph /*graph*/) {
-    return entry(__func__, [] { return CUDA_SUCCESS; });
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
@@ -400,6 +442,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
                 return refused;
             }
             hEvent->captured_in = is_capturing(queue) ? queue.id : 0;
+            hEvent->graph = queue.graph;
             hEvent->reached = mark(queue);
             return CUDA_SUCCESS;
         });
