@@ -2,6 +2,7 @@
 // in threads' caches are included, and neither figure is ever below the truth.
 #pragma once
 
+#include "utils/compiler.hpp"
 #include "utils/range.hpp"
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 
 namespace umf {
 
-class LiveBytes {
+class alignas(kCacheLine) LiveBytes {
 public:
     // The part that one lock guards. It reports a small fall late, so that threads in a steady
     // state seldom write to the common count. Blocks may be freed to another share than their own.
@@ -46,8 +47,10 @@ public:
     size_t peak() const { return static_cast<size_t>(peak_.load(kRelaxed)); }
     void reset_peak() { peak_.store(static_cast<int64_t>(now()), kRelaxed); }
 
-    // From now on it is a part of that count too, or with NULL of none.
-    void count_towards(LiveBytes* whole) {
+    // From now on it is a part of that count too, or with NULL of none. That may be too high by
+    // `slack`, which spares threads with parts of their own from all writing to one cache line.
+    void count_towards(LiveBytes* whole, size_t slack = 0) {
+        slack_ = static_cast<int64_t>(slack);
         whole_ = whole;
         if (whole != nullptr) {
             whole->change(now_.load(kRelaxed));
@@ -60,7 +63,11 @@ public:
         while (now > peak && !peak_.compare_exchange_weak(peak, now, kRelaxed)) {
         }
         if (LiveBytes* whole = whole_.load(kRelaxed)) {
-            whole->change(bytes);
+            const int64_t credit = credit_.fetch_sub(bytes, kRelaxed) - bytes;
+            if (credit < 0 || credit > slack_) {
+                credit_.fetch_add(slack_ / 2 - credit, kRelaxed);
+                whole->change(slack_ / 2 - credit);
+            }
         }
     }
 
@@ -70,6 +77,9 @@ private:
     std::atomic<int64_t> now_{0};
     std::atomic<int64_t> peak_{0};
     std::atomic<LiveBytes*> whole_{nullptr};
+    // What the whole has been told beyond the truth.
+    std::atomic<int64_t> credit_{0};
+    int64_t slack_ = 0;
 };
 
 } // namespace umf

@@ -32,6 +32,7 @@ constexpr size_t kDirtyBeforeMoving = 4;
 
 // The regions of several arenas lie between each other and can't join, so each must be long.
 constexpr size_t kCrowdedStep = 64 * kMiB;
+constexpr size_t kCrowdedSlack = 8 * kMiB;
 
 // A piece that is taken but not a block, such as a slab, has the status Free.
 BlockStatus status_of(const Piece& piece) {
@@ -48,12 +49,14 @@ Arena::Arena(Regions& regions, const ArenaSpec& spec, bool crowded)
     : regions_(regions), spec_(spec), page_(regions.provider().min_page_size_or_zero()),
       is_virtual_(regions.provider().traits().zeroed),
       sheds_(!spec.keep_all && !regions.provider().traits().prefers_growth), crowded_(crowded),
+      live_total_(crowded ? own_live_ : regions.live_blocks),
       split_unit_(regions.provider().has_split_and_merge() ? page_ : 0),
       provider_alignment_(std::max(alignment_of(page_), kSlabAlignment)),
       grows_in_place_(is_virtual_) {
     if (regions.provider().has_split_and_merge()) {
         regions.expect_reshaping();
     }
+    own_live_.count_towards(&regions.live_blocks, kCrowdedSlack);
 }
 
 bool Arena::join_at(uintptr_t address) {
@@ -182,7 +185,7 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
     set_status(**piece, BlockStatus::Live);
     ++block_count_;
     block_bytes_ += (*piece)->range.size;
-    live_.add(regions_.live_blocks, (*piece)->range.size);
+    live_.add(live_total_, (*piece)->range.size);
     const Allocation allocation{(*piece)->range, std::exchange((*piece)->clean, {})};
     if (checked_) [[unlikely]] {
         os::allow_access(allocation.range);
@@ -244,7 +247,7 @@ bool Arena::release_slab(Range memory) {
 void Arena::end_block(Piece& piece) {
     --block_count_;
     block_bytes_ -= piece.range.size;
-    live_.subtract(regions_.live_blocks, piece.range.size);
+    live_.subtract(live_total_, piece.range.size);
     if (checked_) [[unlikely]] {
         os::forbid_access(piece.range);
     }
@@ -301,8 +304,8 @@ bool Arena::resize_in_place(const Block& block, size_t size) {
         os::allow_access(piece.range);
     }
     block_bytes_ += piece.range.size - block.range.size;
-    live_.subtract(regions_.live_blocks, block.range.size);
-    live_.add(regions_.live_blocks, piece.range.size);
+    live_.subtract(live_total_, block.range.size);
+    live_.add(live_total_, piece.range.size);
     policy_.note_taken(holding(), 0);
     return true;
 }

@@ -117,6 +117,9 @@ private:
     // It gives back pieces that are too small for a request before it grows.
     const bool sheds_;
     std::atomic<bool> crowded_;
+    // A pool's further arenas count in their own parts of its figure.
+    LiveBytes own_live_;
+    LiveBytes& live_total_;
 
     // One thread at a time changes where extents meet.
     Busy reshaping_;

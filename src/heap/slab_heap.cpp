@@ -12,6 +12,8 @@ constexpr size_t kSlabPage = 4 * kKiB;
 // Each time that this many bytes of slabs have been made, idle threads give up theirs.
 constexpr size_t kGrowthPerSweep = 16 * kMiB;
 
+constexpr size_t kShardSlack = 512 * kKiB;
+
 // The least from `wanted` on that wastes no more than an eighth.
 size_t fitting_slab_size(const ClassSpec& spec, size_t wanted) {
     size_t size = round_up(std::max(wanted, spec.block_size), kSlabPage);
@@ -86,7 +88,8 @@ Result<Shard*> SlabHeap::provide_shard(size_t index) {
     UMF_TRY(made);
     UMF_TRY((*made)->classes.start_with(spec_.classes.size()));
     (*made)->index = index;
-    (*made)->live = &live_;
+    (*made)->live = index == 0 ? &live_ : &(*made)->own_live;
+    (*made)->own_live.count_towards(&live_, kShardSlack);
     return shards_[index].compare_exchange_strong(existing, made->get()) ? made->release()
                                                                          : existing;
 }

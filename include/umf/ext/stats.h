@@ -27,7 +27,8 @@ typedef struct umfx_pool_stats_t {
     size_t imported_blocks;     /**< Blocks that are open through this pool's IPC handler. */
     size_t imported_bytes;      /**< Their size. */
     /** The most that has been live at once. Only slow paths count, so it is never too low, but may
-     * be too high by what threads had cached then and by a 32nd. */
+     * be too high by what threads had cached then and by a 32nd. Each thread but the first adds up
+     * to 512 KiB, and 8 MiB if threads contend for large blocks. */
     size_t peak_live_bytes;
     size_t unused[4]; /**< Zeros; room for later versions. */
 } umfx_pool_stats_t;
