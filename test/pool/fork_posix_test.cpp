@@ -1,11 +1,13 @@
 #include "support/builtin.hpp"
 #include "support/pairing.hpp"
 #include "support/posix.hpp"
+#include "support/recording_provider.hpp"
 #include "support/servant.hpp"
 #include "support/system.hpp"
 #include "support/threads.hpp"
 
 #include <filesystem>
+#include <sys/mman.h>
 
 namespace umf::test {
 namespace {
@@ -95,6 +97,25 @@ INSTANTIATE_TEST_SUITE_P(Builtin, ForkOfSharedMemory,
                          testing::ValuesIn(pairings(core_pool_kinds(), {anonymous_shared_os_kind(),
                                                                         named_shared_os_kind()})),
                          pairing_name);
+
+// Neither provider says that its memory is shared.
+TEST(ForkOfUndeclaredSharedMemory, TheChildHandsOutNoneOfIt) {
+    constexpr size_t kSize = 8 * kMiB;
+    const std::shared_ptr<void> buffer(
+        mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+        [](void* pages) { munmap(pages, kSize); });
+    RecordingProvider record(make_shared_os_provider());
+    for (const Provider& provider : {make_fixed_provider(buffer.get(), kSize), record.create()}) {
+        const Pool pool = make_scalable_pool(provider.get());
+        ASSERT_OK(umfPoolFree(pool.get(), umfPoolMalloc(pool.get(), 64)));
+        EXPECT_TRUE(passes_in_forked_child([&] {
+            for (const size_t size : kSizes) {
+                EXPECT_EQ(umfPoolMalloc(pool.get(), size), nullptr);
+            }
+        }));
+        EXPECT_NE(umfPoolMalloc(pool.get(), 64), nullptr);
+    }
+}
 
 TEST(ForkOfANamedProvider, TheChildLeavesTheName) {
     const std::string name = unique_name();

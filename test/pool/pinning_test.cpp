@@ -4,7 +4,9 @@
 #include "support/minimal_provider.hpp"
 #include "support/pattern.hpp"
 #include "support/recording_provider.hpp"
+#include "support/storage.hpp"
 
+#include <umf/experimental/memory_properties.h>
 #include <umf/ext/budget.h>
 #include <umf/ext/stats.h>
 #include <umf/ipc.h>
@@ -88,6 +90,54 @@ TEST(Pinning, ANestedPoolLetsTheOuterOneReturnTheRest) {
     ASSERT_OK(umfPoolTrimMemory(outer.get(), 0));
     EXPECT_LE(reserved(outer), 3 * kMiB);
     EXPECT_EQ(pool_of(nested), inner.get());
+}
+
+TEST(Pinning, PropertiesFollowTheirBlockThroughGrowthAndTrims) {
+    const Provider provider = make_os_provider();
+    const Pool pool = make_scalable_pool(provider.get());
+    void* neighbour = umfPoolMalloc(pool.get(), 3 * kMiB);
+    void* block = umfPoolMalloc(pool.get(), 100 * kKiB);
+    umf_memory_properties_handle_t properties = nullptr;
+    ASSERT_OK(umfGetMemoryPropertiesHandle(block, &properties));
+    const auto read = [&](umf_memory_property_id_t id) {
+        uint64_t value = 0;
+        EXPECT_OK(umfGetMemoryProperty(properties, id, &value, sizeof value));
+        return value;
+    };
+    const uint64_t id = read(UMF_MEMORY_PROPERTY_BUFFER_ID);
+    ASSERT_NE(umfPoolMalloc(pool.get(), 30 * kMiB), nullptr);
+    ASSERT_OK(umfPoolFree(pool.get(), neighbour));
+    ASSERT_OK(umfPoolTrimMemory(pool.get(), 0));
+    EXPECT_EQ(read(UMF_MEMORY_PROPERTY_BUFFER_ID), id);
+    EXPECT_LT(address_of(block) - read(UMF_MEMORY_PROPERTY_BASE_ADDRESS),
+              read(UMF_MEMORY_PROPERTY_BASE_SIZE));
+}
+
+TEST(Pinning, WhatAFileKeepsOfDeadPoolsStaysWithinItsBudget) {
+    const TemporaryFile file;
+    const Provider provider = make_file_provider(file.path());
+    const Budget budget = cap(provider, 16 * kMiB);
+    size_t served = 0;
+    for (int round = 0; round < 10; ++round) {
+        const Pool pool = make_scalable_pool(provider.get());
+        served += umfPoolMalloc(pool.get(), 4 * kMiB) != nullptr ? 1 : 0;
+    }
+    EXPECT_EQ(served, 4U);
+}
+
+TEST(Pinning, ARepeatedRefusalNeverReachesTheProvider) {
+    RecordingProvider record;
+    const Provider provider = record.create();
+    const Budget budget = cap(provider, 8 * kMiB);
+    ManualFence stuck;
+    const Pool other = make_scalable_pool(provider.get());
+    const Pool pool = make_scalable_pool(provider.get());
+    ASSERT_OK(stuck.guard(other.get(), umfPoolMalloc(other.get(), 6 * kMiB)));
+    for (int round = 0; round < 1000; ++round) {
+        ASSERT_EQ(umfPoolMalloc(pool.get(), 4 * kMiB), nullptr);
+    }
+    EXPECT_EQ(record.count(Op::kAlloc), 1U);
+    EXPECT_EQ(record.count(Op::kFree), 0U);
 }
 
 class Backlog : public testing::Test {

@@ -118,6 +118,16 @@ TEST_F(ScalablePool, IdleMemoryGoesBackAfterAPeakUnlessAllIsToBeKept) {
     EXPECT_EQ(record_.count(Op::kFree), 0U);
 }
 
+TEST(ScalablePoolOnUnwritableMemory, CallocAndReallocFailAndLoseNothing) {
+    const Provider provider = make_os_provider({.protection = UMF_PROTECTION_NONE});
+    const Pool pool = make_scalable_pool(provider.get());
+    void* block = umfPoolMalloc(pool.get(), 64);
+    EXPECT_EQ(umfPoolCalloc(pool.get(), 1, 64), nullptr);
+    EXPECT_EQ(umfPoolRealloc(pool.get(), block, 5000), nullptr);
+    EXPECT_EQ(umfPoolGetLastAllocationError(pool.get()), kUnsupported);
+    EXPECT_OK(umfPoolFree(pool.get(), block));
+}
+
 TEST(ScalablePoolInABuffer, WhatFittedOnceFitsAgainWithNoTrim) {
     for (const bool splits : {true, false}) {
         RecordingProvider record(make_fixed_provider(32 * kMiB));
