@@ -29,7 +29,7 @@ umf_result_t umfGetIPCHandle(const void* ptr, umf_ipc_handle_t* handle, size_t* 
     umf_memory_pool_t* pool = find_pool(ptr);
     if (pool == nullptr) {
         return ipc::find_mapping(ptr) != nullptr
-                   ? fail(kUnknown, "%p is imported; pass on the handle that it came from", ptr)
+                   ? fail(kUnknown, "%p is imported; pass it on with umfxIPCHandOver", ptr)
                    : fail(kInvalidArgument, "%p is in no tracked pool", ptr);
     }
     auto made = ipc::export_block(*Pool::from(pool), ptr);

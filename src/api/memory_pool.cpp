@@ -1,5 +1,6 @@
 #include "api/lifecycle.hpp"
 #include "heap/slab_heap.hpp"
+#include "ipc/hand_over.hpp"
 #include "ipc/importer.hpp"
 #include "observe/monitor.hpp"
 
@@ -54,6 +55,7 @@ umf_result_t umfPoolDestroy(umf_memory_pool_handle_t pool) {
     if (&Pool::from(pool)->whole() != pool) {
         return fail(kInvalidArgument, "the pool is a tier; destroy the tiered pool first");
     }
+    ipc::end_sharing_of(*Pool::from(pool));
     umf_result_t result = ipc::close_mappings_of(*Pool::from(pool));
     keep_first_failure(result, Pool::from(pool)->destroy());
     return result;

@@ -5,6 +5,7 @@
 #include "core/params.hpp"
 #include "ctl/query.hpp"
 #include "utils/fork.hpp"
+#include "utils/function_ref.hpp"
 #include "utils/range.hpp"
 
 #include <umf/memory_provider.h>
@@ -12,6 +13,9 @@
 namespace umf {
 
 class Storage;
+namespace ipc {
+struct Route;
+}
 
 // Methods that are not overridden answer NOT_SUPPORTED. Outputs are never NULL.
 class BuiltinProvider : public metadata::Object, Pinned {
@@ -68,6 +72,11 @@ public:
     virtual bool starts_allocation(const void* /*pointer*/) { return true; }
     virtual umf_result_t put_ipc_blob(void* blob);
     virtual Result<void*> open_ipc_blob(void* blob);
+    // The descriptors with which a blob of device memory opens even without its exporter.
+    using RouteVisitor = FunctionRef<umf_result_t(const ipc::Route&)>;
+    virtual umf_result_t for_each_ipc_route(const void* /*blob*/, RouteVisitor /*visit*/) {
+        return kOk;
+    }
     virtual umf_result_t close_ipc_mapping(void* pointer, size_t size);
     virtual umf_result_t property(const void* pointer, umf_memory_property_id_t id, void* out);
     virtual Result<size_t> property_size(umf_memory_property_id_t id);

@@ -15,6 +15,8 @@ public:
     struct Totals {
         size_t blocks = 0;
         size_t bytes = 0;
+        // Freed or not.
+        size_t unopened_hand_overs = 0;
     };
 
     virtual ~Exports() = default;

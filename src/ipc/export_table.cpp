@@ -56,7 +56,7 @@ Result<uint32_t> ExportTable::find_vacant_slot() {
     return slot;
 }
 
-Result<ExportTable::Entry> ExportTable::add() {
+umf_result_t ExportTable::refresh() {
     if (const uint64_t changes = os::WatchedHandle::changes(); changes != seen_handle_changes_) {
         if (tables_.back()->lost()) {
             UMF_TRY(add_shared_table());
@@ -64,14 +64,29 @@ Result<ExportTable::Entry> ExportTable::add() {
         }
         seen_handle_changes_ = changes;
     }
+    return kOk;
+}
+
+void ExportTable::begin_serving() {
+    if (reasons_to_serve_++ == 0) {
+        set_exports_live(true);
+    }
+}
+
+void ExportTable::end_serving() {
+    if (--reasons_to_serve_ == 0) {
+        set_exports_live(false);
+    }
+}
+
+Result<ExportTable::Entry> ExportTable::add() {
+    UMF_TRY(refresh());
     auto slot = find_vacant_slot();
     UMF_TRY(slot);
     slots_[*slot].generation = ++last_generation_ & INT64_MAX;
     slots_[*slot].live = 1;
     tables_.back()->set_generation(*slot, last_generation_);
-    if (live_slots_++ == 0) {
-        set_exports_live(true);
-    }
+    begin_serving();
     return Entry{*slot, last_generation_};
 }
 
@@ -84,8 +99,8 @@ void ExportTable::revoke(uint32_t slot, bool is_window) {
             }
         }
     }
-    if (slots_[slot].live != 0 && --live_slots_ == 0) {
-        set_exports_live(false);
+    if (slots_[slot].live != 0) {
+        end_serving();
     }
     slots_[slot].live = 0;
 }
@@ -115,7 +130,8 @@ uint64_t ExportTable::release_count() const {
 void ExportTable::end_use(uint32_t slot) {
     for (size_t index = tables_.size() - 1; index-- != 0;) {
         SharedTable& old = *tables_[index];
-        if (old.slots_in_use == 0 || (is_shown_in(old, slot) && --old.slots_in_use == 0)) {
+        old.slots_in_use -= old.slots_in_use != 0 && is_shown_in(old, slot) ? 1 : 0;
+        if (old.slots_in_use == 0 && !old.has_tickets()) {
             releases_of_dropped_tables_ += old.header().releases;
             tables_.erase(&tables_[index]);
         }

@@ -20,7 +20,15 @@ public:
     // For the one table that the process keeps: only a forked child may destroy it afterwards.
     void show_life_sign();
 
-    // It may change with each add().
+    // Replaces the shared table if the program has closed its descriptor.
+    umf_result_t refresh();
+    SharedTable& present() const { return *tables_.back(); }
+
+    // For what else keeps peers asking, after the block's own handles have gone stale.
+    void begin_serving();
+    void end_serving();
+
+    // It may change with each add() and refresh().
     const Route& route() const { return tables_.back()->route(); }
 
     // Call serve_exports() before a handle of the entry leaves the library.
@@ -28,6 +36,10 @@ public:
 
     // No new hold can succeed afterwards.
     void revoke(uint32_t slot, bool is_window);
+
+    bool is_live(Entry entry) const {
+        return slots_[entry.slot].live != 0 && slots_[entry.slot].generation == entry.generation;
+    }
 
     // Errs towards true.
     bool held(uint32_t slot);
@@ -59,7 +71,7 @@ private:
     Vector<Slot> slots_;
     Vector<uint32_t> vacant_slots_;
     Vector<uint32_t> abandoned_slots_;
-    size_t live_slots_ = 0;
+    size_t reasons_to_serve_ = 0;
     uint64_t last_generation_ = 0;
     uint64_t releases_of_dropped_tables_ = 0;
     uint64_t seen_handle_changes_ = 0;

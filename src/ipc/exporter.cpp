@@ -15,22 +15,17 @@ void* allocate_handle(size_t size) {
     return metadata::allocate(size);
 }
 
-Result<NewHandle> write_handle(const ExportedBlock& block, uintptr_t address) {
+UMF_INLINE Result<NewHandle> write_handle(const ExportedBlock& block, uintptr_t address) {
     const Window& window = *block.window;
-    const size_t size = block.header.length;
-    auto* memory = static_cast<char*>(allocate_handle(kHandlePrefix + size));
-    if (memory == nullptr) {
-        return kOutOfMemory;
-    }
-    std::memcpy(memory, &size, sizeof size);
-    std::memcpy(memory + kHandlePrefix + sizeof(HandleHeader), window.blob.data(),
-                window.blob.size());
-    auto* header = new (memory + kHandlePrefix) HandleHeader(block.header);
+    auto handle = new_handle(block.header.length);
+    UMF_TRY(handle);
+    auto* header = new (handle->bytes) HandleHeader(block.header);
+    std::memcpy(static_cast<void*>(header + 1), window.blob.data(), window.blob.size());
     header->offset = address - window.range.base;
     if (header->offset != block.header.offset) {
         header->header_checksum = header->expected_checksum();
     }
-    return NewHandle{header, size};
+    return handle;
 }
 
 PoolExports* exports_of(Pool& pool) {
@@ -62,7 +57,9 @@ Result<Owned<Window>> export_window(Provider& provider, Range range, size_t blob
     return made;
 }
 
-UMF_NOINLINE Result<NewHandle> export_anew(Pool& pool, Range block, uintptr_t address) {
+using UseRecord = FunctionRef<umf_result_t(PoolExports&, ExportedBlock&)>;
+
+UMF_NOINLINE umf_result_t export_anew(Pool& pool, Range block, uintptr_t address, UseRecord use) {
     size_t blob_size = 0;
     UMF_TRY(pool.provider().ipc_blob_size(&blob_size));
     if (blob_size > HandleHeader::kLongestHandle - sizeof(HandleHeader)) {
@@ -73,42 +70,107 @@ UMF_NOINLINE Result<NewHandle> export_anew(Pool& pool, Range block, uintptr_t ad
     auto provided = provide_exports(pool);
     UMF_TRY(provided);
     PoolExports& exports = **provided;
-    NewHandle handle;
-    UMF_TRY(pool.regions().with_region(address, [&](Range region) {
+    return pool.regions().with_region(address, [&](Range region) {
         block = pool.knows_blocks() ? block : region;
         const Range bounds = exports.window_bounds(block, region);
         PoolExports::Ended ended;
         Owned<Window> made;
         const Lock lock(exports_mutex);
-        const ExportedBlock* record = exports.find(block.base);
-        Window* window = record != nullptr ? record->window : exports.find_window(block, bounds);
+        UMF_TRY(export_table().refresh());
+        ExportedBlock* record = exports.find(block.base);
+        Window* window = record != nullptr && !exports.is_outdated(*record->window)
+                             ? record->window
+                             : exports.find_window(block, bounds);
         if (window == nullptr) {
             {
                 const Unlock unlocked(exports_mutex);
                 UMF_TRY(export_window(pool.provider(), bounds, blob_size).store(&made));
             }
             UMF_TRY(exports.add_window(made, ended).store(&window));
+            record = exports.find(block.base);
         }
-        UMF_TRY(record != nullptr ? kOk : exports.add_block(block, *window, ended).store(&record));
-        return write_handle(*record, address).store(&handle);
-    }));
-    return handle;
+        if (record != nullptr) {
+            PoolExports::renew(*record, *window, ended);
+        } else {
+            UMF_TRY(exports.add_block(block, *window, ended).store(&record));
+        }
+        return use(exports, *record);
+    });
 }
 
-} // namespace
-
-Result<NewHandle> export_block(Pool& handle, const void* pointer) {
+// `use` runs under the lock.
+template <class Use>
+UMF_INLINE umf_result_t with_record(Pool& handle, const void* pointer, Use use) {
     Pool& pool = handle.block_keeper();
     auto block = pool.find_block(pointer, true);
     UMF_TRY(block);
     block->size = std::max<size_t>(block->size, 1);
-    if (const PoolExports* exports = exports_of(pool)) [[likely]] {
+    if (PoolExports* exports = exports_of(pool)) [[likely]] {
         const Lock lock(exports_mutex);
-        if (const ExportedBlock* record = exports->find(block->base)) {
-            return write_handle(*record, address_of(pointer));
+        if (ExportedBlock* record = exports->find(block->base);
+            record && record->checked_at == os::WatchedHandle::changes()) [[likely]] {
+            return use(*exports, *record);
         }
     }
-    return export_anew(pool, *block, address_of(pointer));
+    return export_anew(pool, *block, address_of(pointer), use);
+}
+
+Source source_of(const ExportedBlock& block, Pool& pool, const void* pointer) {
+    const Window& window = *block.window;
+    Source source{block.header, {window.blob.data(), window.blob.size()}, &window.provider, &pool};
+    source.header.offset = address_of(pointer) - window.range.base;
+    return source;
+}
+
+UMF_INLINE void note_shared(ExportedBlock& block) UMF_REQUIRES(exports_mutex) {
+    if (!block.shared) [[unlikely]] {
+        block.shared = true;
+        for (Loan& loan : block.loans) {
+            loan.sole = false;
+        }
+    }
+}
+
+} // namespace
+
+Result<NewHandle> export_block(Pool& pool, const void* pointer) {
+    NewHandle handle;
+    UMF_TRY(with_record(pool, pointer,
+                        [&](PoolExports& /*exports*/, ExportedBlock& block) UMF_UNCHECKED_LOCKS {
+                            note_shared(block);
+                            return write_handle(block, address_of(pointer)).store(&handle);
+                        }));
+    return handle;
+}
+
+Result<Source> lend_block(Pool& pool, const void* pointer, Loan* loan) {
+    Source source;
+    UMF_TRY(with_record(pool, pointer,
+                        [&](PoolExports& exports, ExportedBlock& block) UMF_UNCHECKED_LOCKS {
+                            if (loan == nullptr || !block.loans.empty()) {
+                                note_shared(block);
+                            }
+                            if (loan != nullptr) {
+                                loan->begin(exports, block);
+                            }
+                            source = source_of(block, pool, pointer);
+                            return kOk;
+                        }));
+    return source;
+}
+
+Source source_of_loan(const Loan& loan, Pool& pool, const void* pointer) {
+    const Lock lock(exports_mutex);
+    return source_of(*loan.block(), pool, pointer);
+}
+
+Result<NewHandle> new_handle(size_t size) {
+    auto* memory = static_cast<char*>(allocate_handle(kHandlePrefix + size));
+    if (memory == nullptr) {
+        return kOutOfMemory;
+    }
+    std::memcpy(memory, &size, sizeof size);
+    return NewHandle{memory + kHandlePrefix, size};
 }
 
 void Export::for_each_holder(FunctionRef<void(uint32_t)> visit) const UMF_UNCHECKED_LOCKS {

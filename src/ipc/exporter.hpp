@@ -1,7 +1,7 @@
 // The producer's side of pool-level IPC.
 #pragma once
 
-#include "core/pool.hpp"
+#include "ipc/source.hpp"
 
 namespace umf::ipc {
 
@@ -12,6 +12,14 @@ struct NewHandle {
 
 // For any address in a live block. A client's pool has one block in each region.
 Result<NewHandle> export_block(Pool& pool, const void* pointer);
+
+// As export_block, for ways of sharing that make no plain handle. The loan is optional.
+class Loan;
+Result<Source> lend_block(Pool& pool, const void* pointer, Loan* loan);
+// Of a live block that is lent.
+Source source_of_loan(const Loan& loan, Pool& pool, const void* pointer);
+
+Result<NewHandle> new_handle(size_t size);
 void delete_handle(void* bytes);
 
 struct Export {

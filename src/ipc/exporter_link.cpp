@@ -57,6 +57,29 @@ umf_result_t ExporterLink::hold(const os::WatchedHandle& table, uint32_t slot,
     return fail_stale();
 }
 
+umf_result_t ExporterLink::join_hold(const os::WatchedHandle& table, uint32_t slot) {
+    if (slot >= ready_slots_) {
+        UMF_TRY(follow_generations(table));
+        UMF_TRY(slot < generations_.words ? prepare_to_hold(table, slot) : fail_damaged_table());
+    }
+    mark(slot);
+    // A search of the holders may have passed our record, and be about to miss the other's.
+    ++view_.header().hold_moves;
+    return kOk;
+}
+
+umf_result_t ExporterLink::join_hold(uint32_t slot) {
+    const PeerObject::Loan table =
+        slot >= ready_slots_ ? object_.borrow_if_open() : PeerObject::Loan();
+    return join_hold(table.handle(), slot);
+}
+
+Result<os::Handle> ExporterLink::claim_with_token(const os::WatchedHandle& table) {
+    os::Handle token;
+    UMF_TRY(move_to_own_record(table, &token));
+    return token;
+}
+
 umf_result_t ExporterLink::prepare_to_hold(const os::WatchedHandle& table, uint32_t slot) {
     constexpr size_t kSlotsOfALine = 8 * table::kLineSize;
     if (slot >= hold_counts_.size()) {
@@ -71,21 +94,21 @@ umf_result_t ExporterLink::prepare_to_hold(const os::WatchedHandle& table, uint3
     return kOk;
 }
 
-Result<uint32_t> ExporterLink::claim_record(const os::WatchedHandle& table,
-                                            os::Presence& presence) {
+Result<uint32_t> ExporterLink::claim_record(const os::WatchedHandle& table, os::Presence& presence,
+                                            os::Handle* token) {
     const os::Handle& object = table.get();
     auto vacant = view_.find_holder(table, [&](uint32_t line) -> Result<bool> {
         if (os::Presence::claimed(object, route_.secret, line)) {
             return false;
         }
-        return presence.try_claim(object, route_.secret, line);
+        return presence.try_claim(object, route_.secret, line, token);
     });
     if (!vacant || *vacant != 0) {
         return vacant;
     }
     auto fresh = view_.allocate(table, TableView::kHolderWords);
     UMF_TRY(fresh);
-    auto claimed = presence.try_claim(object, route_.secret, fresh->line);
+    auto claimed = presence.try_claim(object, route_.secret, fresh->line, token);
     UMF_TRY(claimed);
     if (!*claimed) {
         return fail_damaged_table();
@@ -113,9 +136,9 @@ Result<table::Array> ExporterLink::write_holds(const os::WatchedHandle& table, u
     return bits;
 }
 
-umf_result_t ExporterLink::move_to_own_record(const os::WatchedHandle& table) {
+umf_result_t ExporterLink::move_to_own_record(const os::WatchedHandle& table, os::Handle* token) {
     os::Presence presence;
-    auto record = claim_record(table, presence);
+    auto record = claim_record(table, presence, token);
     UMF_TRY(record);
     view_.holder(*record).process = os::process_id();
     UMF_TRY(write_holds(table, *record).store(&bits_));

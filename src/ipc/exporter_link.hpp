@@ -24,10 +24,7 @@ public:
         if (slot >= ready_slots_) [[unlikely]] {
             return false;
         }
-        if (count_hold(slot)) {
-            table::Word& word = view_.words(bits_)[slot / 64];
-            word.store(word.load(std::memory_order_relaxed) | table::hold_bit(slot));
-        }
+        mark(slot);
         if (view_.words(generations_)[slot] != generation ||
             exporter_state() != os::LifeSign::Alive) [[unlikely]] {
             let_go(slot);
@@ -35,6 +32,22 @@ public:
         }
         return true;
     }
+
+    // Holds an export that another keeps from reuse, even if it is freed or its exporter is dead.
+    // The hold counts if that other is seen to keep it still, after this call.
+    umf_result_t join_hold(const os::WatchedHandle& table, uint32_t slot);
+    umf_result_t join_hold(uint32_t slot);
+
+    // Before the first hold: the holds then last while any process has a copy of the token.
+    Result<os::Handle> claim_with_token(const os::WatchedHandle& table);
+
+    bool shows_live(uint32_t slot, uint64_t generation) {
+        return is_live(slot, generation) && exporter_state() == os::LifeSign::Alive;
+    }
+    umf_result_t reach(const table::Ticket& ticket) {
+        return view_.reach(object_.borrow_if_open().handle(), {ticket.line, ticket.word + 1});
+    }
+    const TableView& view() const { return view_; }
 
     UMF_INLINE void let_go(uint32_t slot) {
         if (--hold_counts_[slot] != 0) {
@@ -92,15 +105,22 @@ private:
     bool shows(uint32_t slot, uint64_t generation) const {
         return slot < generations_.words && view_.words(generations_)[slot] == generation;
     }
+    UMF_INLINE void mark(uint32_t slot) {
+        if (count_hold(slot)) {
+            table::Word& word = view_.words(bits_)[slot / 64];
+            word.store(word.load(std::memory_order_relaxed) | table::hold_bit(slot));
+        }
+    }
     bool generations_moved() const { return view_.header().generations.load() != generations_; }
 
     bool is_live_after_move(uint32_t slot, uint64_t generation);
     os::LifeSign ask_system_about_exporter() const;
     umf_result_t follow_generations(const os::WatchedHandle& table);
     umf_result_t prepare_to_hold(const os::WatchedHandle& table, uint32_t slot);
-    Result<uint32_t> claim_record(const os::WatchedHandle& table, os::Presence& presence);
+    Result<uint32_t> claim_record(const os::WatchedHandle& table, os::Presence& presence,
+                                  os::Handle* token);
     Result<table::Array> write_holds(const os::WatchedHandle& table, uint32_t record);
-    umf_result_t move_to_own_record(const os::WatchedHandle& table);
+    umf_result_t move_to_own_record(const os::WatchedHandle& table, os::Handle* token = nullptr);
     void leave_record_if_unused();
 
     TableView view_;

@@ -12,7 +12,7 @@ static_assert(std::endian::native == std::endian::little, "fields are stored as 
 // A window is what the provider exported: as a rule, a whole region. Offsets count from its start.
 struct HandleHeader {
     static constexpr char kMagic[3] = {'U', 'M', 'F'};
-    static constexpr uint8_t kVersion = 2;
+    static constexpr uint8_t kVersion = 3;
     static constexpr size_t kLongestHandle = size_t{1} << 30;
 
     char magic[3] = {kMagic[0], kMagic[1], kMagic[2]};

@@ -1,9 +1,9 @@
 #include "ipc/host_blob.hpp"
 
-#include "ipc/peer_object.hpp"
 #include "utils/address_tree.hpp"
 #include "utils/mutex.hpp"
 #include "utils/os/file.hpp"
+#include "utils/os/platform.hpp"
 #include "utils/os/shared_object.hpp"
 
 namespace umf::ipc {
@@ -28,6 +28,10 @@ struct State {
 constinit State state;
 
 Result<os::Handle> open_location(const char* location, const HostBlob& fields, bool writable) {
+    // A name goes with its provider.
+    if (auto kept = PeerObject::copy_if_kept(fields.route); !kept || *kept) {
+        return kept;
+    }
     auto handle = fields.header.kind == BlobKind::Os ? os::open_named_object(location, writable)
                                                      : os::open_existing_file(location, writable);
     UMF_TRY(handle);
@@ -99,6 +103,18 @@ Result<HostBlob> read_host_blob(const void* blob, BlobKind kind) {
     return fields;
 }
 
+umf_result_t visit_host_backing(const void* blob, BlobKind kind,
+                                FunctionRef<umf_result_t(const Route&, PeerObject::Obtain)> visit) {
+    auto fields = read_host_blob(blob, kind);
+    if (!fields || kind != BlobKind::Os) {
+        return fields.code();
+    }
+    const char* name = location_in(blob);
+    return visit(fields->route, [&] {
+        return *name != '\0' ? open_location(name, *fields, true) : fetch(fields->route);
+    });
+}
+
 Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     auto fields = read_host_blob(blob, kind);
     UMF_TRY(fields);
@@ -115,8 +131,13 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
         UMF_TRY(PeerObject::of(fields->route).store(&(*view)->backing));
         UMF_TRY((*view)->backing.borrow().store(&fetched));
     }
+    // The exporter may have huge pages, which map as such only at their own alignment.
+    constexpr size_t kHugePage = 2 * kMiB;
+    const size_t unit = kind == BlobKind::Os && !os::kIsWindows && fields->size >= kHugePage
+                            ? std::max<size_t>(fields->page_size, kHugePage)
+                            : fields->page_size;
     const uint64_t start =
-        round_down(fields->offset, std::max<size_t>(fields->page_size, os::view_granularity()));
+        round_down(fields->offset, std::max<size_t>(unit, os::view_granularity()));
     const size_t length = round_up(fields->offset + fields->size, fields->page_size) - start;
     if (kind != BlobKind::Os) {
         UMF_TRY(mark_device_pages(opened, {start, length}));
@@ -127,7 +148,7 @@ Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only) {
     auto pages = os::map_object(opened ? opened : fetched.handle().get(),
                                 {.offset = start,
                                  .size = length,
-                                 .alignment = fields->page_size,
+                                 .alignment = unit,
                                  .protection = protection,
                                  .synchronous = fields->synchronous != 0});
     if (!pages) {

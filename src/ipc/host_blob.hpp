@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ipc/blob.hpp"
-#include "ipc/offer.hpp"
+#include "ipc/peer_object.hpp"
 #include "utils/os/memory.hpp"
 
 #include <string_view>
@@ -31,6 +31,10 @@ umf_result_t write_host_blob(void* blob, BlobKind kind, const HostBlob& fields,
                              std::string_view location);
 
 Result<HostBlob> read_host_blob(const void* blob, BlobKind kind);
+
+// Visits the route of the backing, with the way to its descriptor. A file's path needs none.
+umf_result_t visit_host_backing(const void* blob, BlobKind kind,
+                                FunctionRef<umf_result_t(const Route&, PeerObject::Obtain)> visit);
 
 // A failure to map or unmap is MEMORY_PROVIDER_SPECIFIC, with the cause in os::last_error().
 Result<void*> map_host_blob(const void* blob, BlobKind kind, bool read_only = false);

@@ -1,6 +1,8 @@
 #include "ipc/importer.hpp"
 
 #include "ipc/cache_sweeper.hpp"
+#include "ipc/fork_holds.hpp"
+#include "ipc/hand_over.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf::ipc {
@@ -9,16 +11,34 @@ namespace {
 // A consumer that only ever reopens what it has mapped still looks for dead mappings this often.
 constexpr uint64_t kOpensPerSweep = 1024;
 
-// It has one hold, however often it was opened.
+// It has one hold, however often it was opened. One with a receipt was opened once, and may do
+// without; the same block can have several such records, of which any one serves a close.
 struct OpenBlock : TreeNode, metadata::Object {
     Mapping* mapping = nullptr;
     uint32_t slot = 0;
     uint64_t generation = 0;
     size_t references = 0;
+    Receipt* receipt = nullptr;
+    bool holds = true;
 };
 
 constinit Immortal<MappingCache> cache;
 constinit CacheSweeper sweeper{cache};
+constinit List<ExtraHold, &ExtraHold::link> extra_holds UMF_GUARDED_BY(imports_mutex);
+
+umf_result_t fail_not_open(uintptr_t address) {
+    return fail(kInvalidArgument, "%p is in no open IPC block; each open takes one close",
+                pointer_to(address));
+}
+
+umf_result_t add_hold(OpenBlock& block) UMF_REQUIRES(imports_mutex) {
+    if (!block.holds) {
+        UMF_TRY(block.mapping->exporter->join_hold(block.slot));
+        block.holds = true;
+        block.receipt->note_held();
+    }
+    return kOk;
+}
 
 class OpenBlocks {
 public:
@@ -59,18 +79,42 @@ public:
         return block;
     }
 
-    // Tells whether a mapping has become idle that the sweeper must watch.
-    UMF_INLINE Result<bool> close(uintptr_t address) UMF_REQUIRES(imports_mutex) {
-        OpenBlock* block = blocks_.containing(address);
-        if (block == nullptr) {
-            return fail(kInvalidArgument, "%p is in no open IPC block; each open takes one close",
-                        pointer_to(address));
+    UMF_INLINE Range reopen(Opener opener, const ParsedHandle& handle, Receipt& receipt)
+        UMF_REQUIRES(imports_mutex) {
+        Mapping* mapping = cache->find_ready(Mapping::key_for(opener, handle.header));
+        return mapping != nullptr && mapping->size == handle.header.window_size &&
+                       provide_spare() == kOk
+                   ? add(*mapping, handle.header, &receipt)
+                   : Range{};
+    }
+
+    // With a receipt, the voucher is not asked.
+    Result<Range> open_kept(Opener opener, const ParsedHandle& handle, const Route& giver_route,
+                            Voucher still_kept, Receipt* receipt) UMF_REQUIRES(imports_mutex) {
+        auto giver = cache->use_link(giver_route, true);
+        UMF_TRY(giver);
+        auto use = cache->use_link(handle.header.table, true);
+        Result<Range> block = use.code();
+        if (use) {
+            block = map_and_vouch(opener, handle, *use, receipt,
+                                  [&] { return still_kept(*use->link, *giver->link); });
+            cache->release(*use->link);
         }
-        if (--block->references != 0) {
+        cache->release(*giver->link);
+        return block;
+    }
+
+    UMF_INLINE OpenBlock* find(uintptr_t address) UMF_REQUIRES(imports_mutex) {
+        return blocks_.containing(address);
+    }
+
+    // Tells whether a mapping has become idle that the sweeper must watch.
+    UMF_INLINE bool close(OpenBlock& block) UMF_REQUIRES(imports_mutex) {
+        if (--block.references != 0) {
             return false;
         }
-        Mapping& mapping = *block->mapping;
-        remove(*block);
+        Mapping& mapping = *block.mapping;
+        remove(block);
         const bool needs_watching = mapping.open_blocks == 0 && mapping.watched;
         if (mapping.open_blocks == 0) {
             cache->keep_or_close(mapping);
@@ -118,18 +162,50 @@ private:
         return add(**mapping, handle.header);
     }
 
-    // Takes over the caller's hold. There must be a spare record.
-    UMF_INLINE Range add(Mapping& mapping, const HandleHeader& header) UMF_REQUIRES(imports_mutex) {
+    Result<Range> map_and_vouch(Opener opener, const ParsedHandle& handle,
+                                const MappingCache::LinkInUse& use, Receipt* receipt,
+                                FunctionRef<umf_result_t()> vouch) UMF_REQUIRES(imports_mutex) {
+        Mapping* mapping = cache->find_ready(Mapping::key_for(opener, handle.header));
+        const bool fresh = mapping == nullptr;
+        if (fresh) {
+            auto prepared = Mapping::prepare(opener, handle);
+            UMF_TRY(prepared);
+            cache->close_dead();
+            UMF_TRY(cache->provide(std::move(*prepared), use).store(&mapping));
+        }
+        if (!mapping->matches(handle) || mapping->exporter != use.link) {
+            return fail(kInvalidArgument, "the IPC handle contradicts an earlier one");
+        }
+        UMF_TRY(provide_spare());
+        if (receipt == nullptr) {
+            UMF_TRY(use.link->join_hold(use.table.handle(), handle.header.block_slot));
+            if (const umf_result_t refusal = vouch(); refusal != kOk) {
+                use.link->let_go(handle.header.block_slot);
+                // With nobody keeping its descriptors, it may have been made from others.
+                report_cleanup(cache->close_idle(
+                    [&](const Mapping& idle) { return fresh && &idle == mapping; }));
+                return refusal;
+            }
+        }
+        return add(*mapping, handle.header, receipt);
+    }
+
+    // Takes over the caller's hold, or else its receipt. There must be a spare record.
+    UMF_INLINE Range add(Mapping& mapping, const HandleHeader& header, Receipt* receipt = nullptr)
+        UMF_REQUIRES(imports_mutex) {
         const Range range{mapping.range.base + header.block_offset, header.block_size};
         OpenBlock* block = blocks_.at_or_before(range.base);
-        if (block == nullptr || block->mapping != &mapping ||
-            block->generation != header.block_generation || block->slot != header.block_slot) {
+        if (receipt != nullptr || block == nullptr || block->mapping != &mapping ||
+            block->receipt != nullptr || block->generation != header.block_generation ||
+            block->slot != header.block_slot) {
             OpenBlock* previous = std::exchange(block, spare_.release());
             block->range = range;
             block->mapping = &mapping;
             block->slot = header.block_slot;
             block->generation = header.block_generation;
             block->references = 0;
+            block->receipt = receipt;
+            block->holds = receipt == nullptr;
             blocks_.insert_after(previous, *block);
             ++mapping.imports->open.blocks;
             mapping.imports->open.bytes += range.size;
@@ -147,7 +223,12 @@ private:
 
     UMF_INLINE void remove(OpenBlock& block) UMF_REQUIRES(imports_mutex) {
         Mapping& mapping = *block.mapping;
-        mapping.exporter->let_go(block.slot);
+        if (block.holds) {
+            mapping.exporter->let_go(block.slot);
+        }
+        if (block.receipt != nullptr) {
+            block.receipt->end();
+        }
         --mapping.open_blocks;
         --mapping.imports->open.blocks;
         mapping.imports->open.bytes -= block.range.size;
@@ -163,6 +244,9 @@ constinit Immortal<OpenBlocks> open_blocks;
 
 void before_fork() {
     const Lock lock(imports_mutex);
+    for (OpenBlock& block : open_blocks->all()) {
+        report_cleanup(add_hold(block));
+    }
     cache->for_each_link(&ExporterLink::before_fork);
 }
 
@@ -175,9 +259,17 @@ void after_fork_in_parent() {
 // The child has no sweeper, and may never call us, so it starts with no idle host memory.
 void after_fork_in_child() {
     const Lock lock(imports_mutex);
-    cache->forget_other_threads();
-    for (const OpenBlock& block : open_blocks->all()) {
-        block.mapping->exporter->count_hold(block.slot);
+    cache->forget_other_threads([]() UMF_UNCHECKED_LOCKS {
+        for (const ExtraHold& hold : extra_holds) {
+            ++hold.exporter->users;
+            hold.exporter->count_hold(hold.slot);
+        }
+    });
+    for (OpenBlock& block : open_blocks->all()) {
+        block.receipt = nullptr;
+        if (block.holds) {
+            block.mapping->exporter->count_hold(block.slot);
+        }
     }
     cache->for_each_link(&ExporterLink::after_fork);
     report_cleanup(
@@ -194,7 +286,8 @@ bool empty_caches() UMF_REQUIRES(imports_mutex) {
     return PeerObject::close_all() || had_mappings;
 }
 
-UMF_NOINLINE Result<Range> open_slowly(Opener opener, const ParsedHandle& handle) {
+// `attempt` runs under the lock.
+UMF_NOINLINE Result<Range> open_slowly(FunctionRef<Result<Range>()> attempt) {
     on_fork(fork_handler);
     sweeper.try_again();
     Result<Range> block = kUnknown;
@@ -202,9 +295,9 @@ UMF_NOINLINE Result<Range> open_slowly(Opener opener, const ParsedHandle& handle
     {
         const Lock lock(imports_mutex);
         os::set_last_error(0);
-        block = open_blocks->open_slowly(opener, handle);
+        block = attempt();
         if (!block && os::last_error_is_shortage() && empty_caches()) {
-            block = open_blocks->open_slowly(opener, handle);
+            block = attempt();
         }
         needs_watching =
             !block && cache->any_idle([](const Mapping& mapping) { return mapping.watched; });
@@ -213,6 +306,18 @@ UMF_NOINLINE Result<Range> open_slowly(Opener opener, const ParsedHandle& handle
         sweeper.wake();
     }
     return block;
+}
+
+umf_result_t fail_other_kind() {
+    return fail(
+        kInvalidArgument,
+        "the handle is for another kind of provider; open it with the kind that exported it");
+}
+
+umf_result_t check_kind(Pool* pool, const ParsedHandle& handle) {
+    size_t blob_size = handle.header.blob_size();
+    UMF_TRY(pool != nullptr ? pool->provider().ipc_blob_size(&blob_size) : kOk);
+    return blob_size == handle.header.blob_size() ? kOk : fail_other_kind();
 }
 
 // A provider with no IPC refuses before the handle is read.
@@ -228,8 +333,7 @@ UMF_INLINE umf_result_t parse_for(Pool* pool, ParsedHandle& parsed, const void* 
     }
     UMF_TRY(parsed.parse(handle, available));
     if (parsed.header.blob_size() != blob_size) [[unlikely]] {
-        return fail(kInvalidArgument, "the handle is for another kind of provider; open it with "
-                                      "the kind that exported it");
+        return fail_other_kind();
     }
     return kOk;
 }
@@ -237,6 +341,9 @@ UMF_INLINE umf_result_t parse_for(Pool* pool, ParsedHandle& parsed, const void* 
 } // namespace
 
 Result<Range> open_block(Opener opener, const void* handle, size_t available) {
+    if (is_hand_over(handle, available)) [[unlikely]] {
+        return open_hand_over(opener, handle, available);
+    }
     ParsedHandle parsed;
     UMF_TRY(parse_for(opener.pool, parsed, handle, available));
     {
@@ -245,14 +352,131 @@ Result<Range> open_block(Opener opener, const void* handle, size_t available) {
             return block;
         }
     }
-    return open_slowly(opener, parsed);
+    return open_slowly(
+        [&]() UMF_UNCHECKED_LOCKS { return open_blocks->open_slowly(opener, parsed); });
+}
+
+Result<Range> open_vouched(Opener opener, const ParsedHandle& handle, const Route& giver,
+                           Voucher still_kept) {
+    UMF_TRY(check_kind(opener.pool, handle));
+    return open_slowly([&]() UMF_UNCHECKED_LOCKS {
+        return open_blocks->open_kept(opener, handle, giver, still_kept, nullptr);
+    });
+}
+
+Result<Range> open_with_receipt(Opener opener, const ParsedHandle& handle, Receipt& receipt) {
+    {
+        const Lock lock(imports_mutex);
+        if (const Range block = open_blocks->reopen(opener, handle, receipt); block.size != 0)
+            [[likely]] {
+            return block;
+        }
+    }
+    UMF_TRY(check_kind(opener.pool, handle));
+    return open_slowly([&]() UMF_UNCHECKED_LOCKS {
+        const auto unasked = [](ExporterLink& /*exporter*/, ExporterLink& /*giver*/) {
+            return kOk;
+        };
+        return open_blocks->open_kept(opener, handle, handle.header.table, unasked, &receipt);
+    });
+}
+
+Result<Receipt*> take_receipt(const void* pointer) {
+    Receipt* receipt = nullptr;
+    bool needs_watching = false;
+    {
+        const Lock lock(imports_mutex);
+        OpenBlock* block = open_blocks->find(address_of(pointer));
+        if (block == nullptr) {
+            return fail_not_open(address_of(pointer));
+        }
+        receipt = std::exchange(block->receipt, nullptr);
+        needs_watching = receipt != nullptr && open_blocks->close(*block);
+    }
+    if (needs_watching) {
+        sweeper.wake();
+    }
+    return receipt;
+}
+
+Result<Source> source_of_open_block(const void* pointer) {
+    const Lock lock(imports_mutex);
+    const OpenBlock* block = open_blocks->find(address_of(pointer));
+    if (block == nullptr) {
+        return fail(kInvalidArgument, "%p is in no tracked pool and in no open block", pointer);
+    }
+    if (block->receipt != nullptr) {
+        block->receipt->note_held();
+    }
+    const Mapping& mapping = *block->mapping;
+    return Source{{.length = static_cast<uint32_t>(sizeof(HandleHeader) + mapping.blob.size()),
+                   .block_slot = block->slot,
+                   .window_slot = mapping.slot,
+                   .table = mapping.exporter->route(),
+                   .block_generation = block->generation,
+                   .window_generation = mapping.generation,
+                   .window_size = mapping.size,
+                   .block_offset = block->range.base - mapping.range.base,
+                   .block_size = block->range.size,
+                   .offset = address_of(pointer) - mapping.range.base},
+                  {mapping.blob.data(), mapping.blob.size()},
+                  mapping.opener.pool != nullptr ? &mapping.opener.pool->provider() : nullptr,
+                  nullptr,
+                  mapping.opener.pool};
+}
+
+void keep_for_passing_on(const void* pointer) {
+    Result<KeptObjects> objects = kUnknown;
+    const Lock lock(imports_mutex);
+    Mapping* mapping = cache->containing(address_of(pointer));
+    if (mapping != nullptr && mapping->objects.empty()) {
+        {
+            const Unlock unlocked(imports_mutex);
+            auto source = source_of_open_block(pointer);
+            objects = source ? source->keep_objects() : source.code();
+        }
+        mapping->objects.swap(*objects);
+    }
+}
+
+void prepare_imports_for_fork() {
+    on_fork(fork_handler);
+}
+
+umf_result_t ExtraHold::take(const void* pointer) {
+    const Lock lock(imports_mutex);
+    const OpenBlock* block = open_blocks->find(address_of(pointer));
+    if (block == nullptr) {
+        return fail_not_open(address_of(pointer));
+    }
+    UMF_TRY(block->mapping->exporter->join_hold(block->slot));
+    exporter = block->mapping->exporter;
+    slot = block->slot;
+    ++exporter->users;
+    extra_holds.push_back(*this);
+    return kOk;
+}
+
+void ExtraHold::reset() {
+    if (exporter != nullptr) {
+        const Lock lock(imports_mutex);
+        extra_holds.remove(*this);
+        exporter->let_go(slot);
+        cache->release(*std::exchange(exporter, nullptr));
+    }
 }
 
 umf_result_t close_block(const void* pointer) {
     bool needs_watching = false;
     {
         const Lock lock(imports_mutex);
-        UMF_TRY(open_blocks->close(address_of(pointer)).store(&needs_watching));
+        OpenBlock* block = open_blocks->find(address_of(pointer));
+        if (block == nullptr) [[unlikely]] {
+            const Unlock unlocked(imports_mutex);
+            const void* opened = take_inherited(pointer);
+            return opened != nullptr ? close_block(opened) : fail_not_open(address_of(pointer));
+        }
+        needs_watching = open_blocks->close(*block);
     }
     if (needs_watching) {
         sweeper.wake();

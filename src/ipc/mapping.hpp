@@ -55,6 +55,8 @@ struct Mapping : TreeNode, metadata::Object {
     PoolImports* imports = nullptr;
     Opener opener;
     Vector<char> blob;
+    // Where no cache has the descriptors behind it, and a holder may want to pass it on.
+    KeptObjects objects;
     Link<Mapping> in_all;
     Link<Mapping> in_pool;
     Link<Mapping> in_queue;

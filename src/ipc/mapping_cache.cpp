@@ -4,10 +4,10 @@ namespace umf::ipc {
 
 constinit Mutex imports_mutex;
 
-Result<MappingCache::LinkInUse> MappingCache::use_link(const Route& route) {
+Result<MappingCache::LinkInUse> MappingCache::use_link(const Route& route, bool even_if_dead) {
     const HashKey key{route.nonce, route.secret};
     const ExporterLink* known = links_.find(key);
-    if (known != nullptr && known->exporter_state() == os::LifeSign::Dead) {
+    if (!even_if_dead && known != nullptr && known->exporter_state() == os::LifeSign::Dead) {
         return known->fail_stale();
     }
     LinkInUse use;
@@ -127,7 +127,6 @@ bool MappingCache::notice_dead_exporters() {
     for (ExporterLink& link : all_links_) {
         if (!link.seen_dead && link.exporter_state() == os::LifeSign::Dead) {
             any = link.seen_dead = true;
-            PeerObject::close_all_from(link.route().nonce);
         }
     }
     return any;
@@ -203,11 +202,12 @@ void MappingCache::for_each_link(void (ExporterLink::*step)()) {
 }
 
 // What they were opening or closing is left as it lies, out of every list.
-void MappingCache::forget_other_threads() {
+void MappingCache::forget_other_threads(FunctionRef<void()> recount) {
     for (ExporterLink& link : all_links_) {
         link.forget_holds();
         link.users = 1;
     }
+    recount();
     for (Mapping& mapping : all_) {
         if (mapping.phase == Mapping::Phase::Ready) {
             ++mapping.exporter->users;

@@ -41,7 +41,8 @@ public:
         return by_pool_.find(address_of(pool));
     }
 
-    Result<LinkInUse> use_link(const Route& route) UMF_REQUIRES(imports_mutex);
+    Result<LinkInUse> use_link(const Route& route, bool even_if_dead = false)
+        UMF_REQUIRES(imports_mutex);
     void release(ExporterLink& link) UMF_REQUIRES(imports_mutex);
 
     // Gives the mapping ready and, unless others have blocks open in it, idle.
@@ -94,8 +95,9 @@ public:
 
     void for_each_link(void (ExporterLink::*step)()) UMF_REQUIRES(imports_mutex);
 
-    // For a forked child, whose links then have no holds.
-    void forget_other_threads() UMF_REQUIRES(imports_mutex);
+    // For a forked child. Its links then have only the holds and users that `recount` gives them,
+    // and their mappings.
+    void forget_other_threads(FunctionRef<void()> recount) UMF_REQUIRES(imports_mutex);
 
 private:
     using Queue = List<Mapping, &Mapping::in_queue>;

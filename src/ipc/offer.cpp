@@ -1,10 +1,12 @@
 #include "ipc/offer.hpp"
 
+#include "ipc/peer_object.hpp"
 #include "utils/log.hpp"
 #include "utils/mutex.hpp"
 #include "utils/os/handle_service.hpp"
 #include "utils/os/platform.hpp"
 #include "utils/os/system.hpp"
+#include "utils/setting_text.hpp"
 #include "utils/thread_state.hpp"
 
 namespace umf::ipc {
@@ -18,6 +20,7 @@ struct Offers {
     std::atomic<bool> has_socket{false};
     std::atomic<bool> exports_live{false};
     std::atomic<bool> bare_blobs{false};
+    std::atomic<size_t> relays{0};
     Mutex mutex;
     uint64_t process_token UMF_GUARDED_BY(mutex) = 0;
     size_t memory_offers UMF_GUARDED_BY(mutex) = 0;
@@ -32,6 +35,7 @@ void forget_parents_offers() UMF_UNCHECKED_LOCKS {
     offers->exports_live = false;
     offers->bare_blobs = false;
     offers->memory_offers = 0;
+    offers->relays = 0;
 }
 
 constinit ForkHandler fork_handler{.in_child = forget_parents_offers};
@@ -54,7 +58,7 @@ void look_up(const os::HandleRequest& request, FunctionRef<void(os::Handle::Nati
 }
 
 bool peers_may_ask() {
-    return offers->exports_live || offers->bare_blobs;
+    return offers->exports_live || offers->bare_blobs || offers->relays != 0;
 }
 
 Result<os::Handle> checked(Result<os::Handle> handle, const Route& route) {
@@ -81,8 +85,7 @@ Result<os::Handle> fetch_own(const Route& route) {
 } // namespace
 
 bool threads_are_allowed() {
-    const char* setting = os::environment("UMF_IPC_SOCKET");
-    return setting == nullptr || std::string_view(setting) != "0";
+    return environment_switch("UMF_IPC_SOCKET", true);
 }
 
 umf_result_t prepare_to_offer() {
@@ -96,10 +99,11 @@ umf_result_t prepare_to_offer() {
     if (os::kIsWindows && token == 0) {
         return kUnknown;
     }
+    const bool has_socket = threads_are_allowed();
     const Lock lock(offers->mutex);
     if (offers->nonce == 0) {
         offers->process_token = token;
-        offers->has_socket = threads_are_allowed();
+        offers->has_socket = has_socket;
         offers->nonce = *random | 1;
     }
     return kOk;
@@ -173,6 +177,7 @@ umf_result_t Offer::publish(os::Handle::Native handle, const os::WatchedHandle* 
     key = key_for(request_for(route_));
     offers->table.insert(*this);
     offers->memory_offers += what_ == Of::Memory ? 1 : 0;
+    offers->relays += what_ == Of::Relay ? 1 : 0;
     return kOk;
 }
 
@@ -184,6 +189,7 @@ void Offer::withdraw() {
         if (what_ == Of::Memory && published() && --offers->memory_offers == 0) {
             offers->bare_blobs = false;
         }
+        offers->relays -= what_ == Of::Relay && published() ? 1 : 0;
         route_ = {};
     }
 }
@@ -197,6 +203,9 @@ bool is_this_process(const Route& route) {
 }
 
 Result<os::Handle> fetch(const Route& route) {
+    if (auto kept = PeerObject::copy_if_kept(route); !kept || *kept) {
+        return kept;
+    }
     if (is_this_process(route)) {
         return fetch_own(route);
     }

@@ -23,7 +23,7 @@ struct Route {
 // Does not own the descriptor, which must stay open for as long as it is offered.
 class Offer : Pinned {
 public:
-    enum class Of : uint8_t { Memory, ExportTable };
+    enum class Of : uint8_t { Memory, ExportTable, Relay };
 
     constexpr Offer() = default;
     constexpr explicit Offer(Of what) : what_(what) {}
@@ -59,8 +59,9 @@ private:
 // Gives the process its nonce, as the first publish does.
 umf_result_t prepare_to_offer();
 
-// The socket and its thread exist while peers may ask for something: while pools have live exports,
-// and from a blob that a provider gave straight to a client until no memory is offered any more.
+// The socket and its thread exist while peers may ask for something: while pools have exports that
+// can be opened, while another's descriptor is relayed, and from a blob that a provider gave
+// straight to a client until no memory is offered any more.
 // The two that serve may start the thread, so hold no lock.
 void set_exports_live(bool live);
 umf_result_t serve_exports();

@@ -1,6 +1,5 @@
 #include "ipc/peer_object.hpp"
 
-#include "utils/function_ref.hpp"
 #include "utils/mutex.hpp"
 
 namespace umf::ipc {
@@ -19,6 +18,8 @@ struct PeerObject::Entry : metadata::Object {
     os::WatchedHandle handle;
     size_t shares UMF_GUARDED_BY(mutex) = 0;
     size_t loans UMF_GUARDED_BY(mutex) = 0;
+    size_t keepers UMF_GUARDED_BY(mutex) = 0;
+    Offer relay UMF_GUARDED_BY(mutex){Offer::Of::Relay};
     // The process was running short when it was fetched.
     bool closes_after_use UMF_GUARDED_BY(mutex) = false;
     Link<Entry> in_open;
@@ -27,20 +28,17 @@ struct PeerObject::Entry : metadata::Object {
 struct PeerObject::Cache {
     static void close(Entry& entry) UMF_REQUIRES(mutex) {
         if (entry.handle.assigned()) {
+            entry.relay.withdraw();
             open.remove(entry);
             --open_count;
             report_cleanup(entry.handle.close());
         }
     }
 
-    static bool close_if(FunctionRef<bool(const Entry&)> chosen) UMF_REQUIRES(mutex) {
-        const size_t before = open_count;
-        for (Entry& entry : open) {
-            if (entry.loans == 0 && chosen(entry)) {
-                close(entry);
-            }
+    static void close_if_unused(Entry& entry) UMF_REQUIRES(mutex) {
+        if (entry.loans == 0 && entry.keepers == 0) {
+            close(entry);
         }
-        return open_count != before;
     }
 
     static void keep(Entry& entry, os::Handle handle) UMF_REQUIRES(mutex) {
@@ -53,9 +51,7 @@ struct PeerObject::Cache {
             if (open_count < most) {
                 break;
             }
-            if (oldest.loans == 0) {
-                close(oldest);
-            }
+            close_if_unused(oldest);
         }
         entry.handle.reset(std::move(handle));
         open.push_back(entry);
@@ -102,8 +98,53 @@ void PeerObject::EndShare::operator()(Entry* entry) const {
 void PeerObject::EndLoan::operator()(Entry* entry) const {
     const Lock lock(mutex);
     if (--entry->loans == 0 && entry->closes_after_use) {
-        Cache::close(*entry);
+        Cache::close_if_unused(*entry);
     }
+}
+
+void PeerObject::EndKeeping::operator()(Entry* entry) const {
+    const std::unique_ptr<Entry, EndShare> share(entry);
+    const Lock lock(mutex);
+    if (--entry->keepers == 0) {
+        entry->relay.withdraw();
+    }
+}
+
+const Route& PeerObject::Kept::route() const {
+    return entry_->route;
+}
+
+const os::WatchedHandle& PeerObject::Kept::handle() const {
+    return entry_->handle;
+}
+
+Result<Route> PeerObject::Kept::relay() const {
+    UMF_TRY(prepare_to_offer());
+    const Lock lock(mutex);
+    UMF_TRY(entry_->relay.published() ? entry_->handle.check()
+                                      : entry_->relay.publish(entry_->handle));
+    return entry_->relay.route();
+}
+
+Result<PeerObject::Kept> PeerObject::keep(const Route& route, Obtain obtain) {
+    auto share = of(route);
+    UMF_TRY(share);
+    auto loan = share->borrow(obtain);
+    UMF_TRY(loan);
+    const Lock lock(mutex);
+    Kept kept;
+    kept.entry_.reset(share->entry_.release());
+    ++kept.entry_->keepers;
+    return kept;
+}
+
+Result<os::Handle> PeerObject::copy_if_kept(const Route& route) {
+    const Lock lock(mutex);
+    const Entry* entry = Cache::entries->find({route.nonce, route.secret});
+    if (entry == nullptr || entry->keepers == 0 || !entry->handle.get()) {
+        return os::Handle();
+    }
+    return os::duplicate(entry->handle.get().native());
 }
 
 const os::WatchedHandle& PeerObject::Loan::handle() const {
@@ -135,10 +176,14 @@ PeerObject::Loan PeerObject::borrow_if_open() const {
 }
 
 Result<PeerObject::Loan> PeerObject::borrow() const {
+    return borrow([&] { return fetch(entry_->route); });
+}
+
+Result<PeerObject::Loan> PeerObject::borrow(Obtain obtain) const {
     if (Loan loan = borrow_if_open(); loan.entry_) {
         return loan;
     }
-    auto fetched = fetch(entry_->route);
+    auto fetched = obtain();
     UMF_TRY(fetched);
     const Lock lock(mutex);
     // Another thread may have been quicker, or may still have the one that was lost.
@@ -146,7 +191,7 @@ Result<PeerObject::Loan> PeerObject::borrow() const {
         const Unlock unlocked(mutex);
         backoff.pause();
     }
-    if (entry_->loans == 0) {
+    if (entry_->loans == 0 && !entry_->handle.get()) {
         Cache::keep(*entry_, std::move(*fetched));
     }
     return Cache::lend(*entry_);
@@ -154,12 +199,11 @@ Result<PeerObject::Loan> PeerObject::borrow() const {
 
 bool PeerObject::close_all() {
     const Lock lock(mutex);
-    return Cache::close_if([](const Entry& /*entry*/) { return true; });
-}
-
-void PeerObject::close_all_from(uint64_t exporter_nonce) {
-    const Lock lock(mutex);
-    Cache::close_if([&](const Entry& entry) { return entry.route.nonce == exporter_nonce; });
+    const size_t before = Cache::open_count;
+    for (Entry& entry : Cache::open) {
+        Cache::close_if_unused(entry);
+    }
+    return Cache::open_count != before;
 }
 
 } // namespace umf::ipc

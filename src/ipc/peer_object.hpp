@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ipc/offer.hpp"
+#include "utils/function_ref.hpp"
 
 namespace umf::ipc {
 
@@ -15,6 +16,9 @@ class PeerObject {
         void operator()(Entry* entry) const;
     };
     struct EndLoan {
+        void operator()(Entry* entry) const;
+    };
+    struct EndKeeping {
         void operator()(Entry* entry) const;
     };
 
@@ -30,17 +34,38 @@ public:
         std::unique_ptr<Entry, EndLoan> entry_;
     };
 
+    // Takes the descriptor out of the cache's reach, for memory that must open when its exporter no
+    // longer answers. Meanwhile fetch() gives copies of it.
+    class Kept {
+    public:
+        const Route& route() const;
+        const os::WatchedHandle& handle() const;
+        // A route to this process's copy. Call serve_exports() before it leaves the library.
+        Result<Route> relay() const;
+
+    private:
+        friend class PeerObject;
+        std::unique_ptr<Entry, EndKeeping> entry_;
+    };
+    using Obtain = FunctionRef<Result<os::Handle>()>;
+
     static Result<PeerObject> of(const Route& route);
+
+    // `obtain` is called, with no lock held, unless the descriptor is here already.
+    static Result<Kept> keep(const Route& route, Obtain obtain);
+    // Empty if it is not kept.
+    static Result<os::Handle> copy_if_kept(const Route& route);
 
     // May wait for the exporter, for a bounded time.
     Result<Loan> borrow() const;
     Loan borrow_if_open() const;
 
-    // These close what is not on loan. The first tells whether there was any.
+    // Closes what is neither on loan nor kept, and tells whether there was any.
     static bool close_all();
-    static void close_all_from(uint64_t exporter_nonce);
 
 private:
+    Result<Loan> borrow(Obtain obtain) const;
+
     std::unique_ptr<Entry, EndShare> entry_;
 };
 

@@ -19,10 +19,17 @@ uint64_t count_releases() {
         const Lock lock(exports_mutex);
         seen.store(*the_table ? export_table().release_count() : 0, std::memory_order_relaxed);
     }
-    return seen.load(std::memory_order_relaxed);
+    return seen.load(std::memory_order_relaxed) + returned_loans.load(std::memory_order_relaxed);
 }
 
-bool is_held(const ExportedBlock& block) UMF_REQUIRES(exports_mutex) {
+// Loans come first, since a borrower takes its own hold before it ends one.
+bool is_held(ExportedBlock& block) UMF_REQUIRES(exports_mutex) {
+    for (Loan& loan : block.loans) {
+        if (loan.outstanding()) {
+            return true;
+        }
+        loan.end();
+    }
     return export_table().held(block.header.block_slot);
 }
 
@@ -41,6 +48,9 @@ void settle(Window& window, PoolExports::Ended& ended) UMF_REQUIRES(exports_mute
 void forget(AddressTree<ExportedBlock>& blocks, ExportedBlock& block, PoolExports::Ended& ended)
     UMF_REQUIRES(exports_mutex) {
     const Owned<ExportedBlock> record(&block);
+    for (Loan& loan : block.loans) {
+        loan.end();
+    }
     blocks.remove(block);
     export_table().remove(block.header.block_slot);
     --block.window->users;
@@ -108,15 +118,11 @@ private:
 // What is left of the exports of a range that has left its pool.
 class PoolExports::RangeHolders final : public Fence {
 public:
-    ~RangeHolders() override {
-        forget_while([](uint32_t /*slot*/) { return true; });
-    }
+    ~RangeHolders() override { forget_unheld(true); }
 
     // It stops at the first that is held, so a query costs little however many there are.
     FenceStatus query() override {
-        const auto unheld = [](uint32_t slot)
-                                UMF_UNCHECKED_LOCKS { return !export_table().held(slot); };
-        return forget_while(unheld) ? FenceStatus::Complete : FenceStatus::Pending;
+        return forget_unheld(false) ? FenceStatus::Complete : FenceStatus::Pending;
     }
 
     AddressTree<ExportedBlock> blocks;
@@ -124,16 +130,17 @@ public:
     Window* window = nullptr;
 
 private:
-    bool forget_while(FunctionRef<bool(uint32_t slot)> may_go) {
+    bool forget_unheld(bool and_held) {
         if (made_in_.inherited()) {
             return true;
         }
         Ended ended;
         const Lock lock(exports_mutex);
-        while (!blocks.empty() && may_go(blocks.first()->header.block_slot)) {
+        while (!blocks.empty() && (and_held || !is_held(*blocks.first()))) {
             forget(blocks, *blocks.first(), ended);
         }
-        if (blocks.empty() && window != nullptr && may_go(window->entry.slot)) {
+        if (blocks.empty() && window != nullptr &&
+            (and_held || !export_table().held(window->entry.slot))) {
             --window->users;
             settle(*std::exchange(window, nullptr), ended);
         }
@@ -161,6 +168,7 @@ void PoolExports::forget_if_inherited() {
     blocks_.delete_all();
     windows_.delete_all();
     live_ = {};
+    hand_overs = {};
     totals_ = {};
     made_in_ = {};
 }
@@ -190,6 +198,9 @@ void PoolExports::revoke_block(ExportedBlock& block, Ended& ended) {
         return;
     }
     live_.remove(block);
+    for (Loan& loan : block.loans) {
+        loan.owner_has_it = false;
+    }
     --totals_.blocks;
     totals_.bytes -= block.range.size;
     export_table().revoke(block.header.block_slot, false);
@@ -320,7 +331,11 @@ Result<Owned<Fence>> PoolExports::detach(Range range) {
 Exports::Totals PoolExports::totals() {
     const Lock lock(exports_mutex);
     forget_if_inherited();
-    return totals_;
+    Totals totals = totals_;
+    for (Loan& loan : hand_overs) {
+        totals.unopened_hand_overs += loan.outstanding() ? 1 : 0;
+    }
+    return totals;
 }
 
 Range PoolExports::window_bounds(Range block, Range region) const {
@@ -335,7 +350,7 @@ Range PoolExports::window_bounds(Range block, Range region) const {
 Window* PoolExports::find_window(Range block, Range bounds) {
     forget_if_inherited();
     Window* window = windows_.at_or_before(block.base);
-    const bool fits = window != nullptr && !window->revoked &&
+    const bool fits = window != nullptr && !window->revoked && !is_outdated(*window) &&
                       (wide_ ? window->range.covers(block) : window->range == bounds);
     return fits ? window : nullptr;
 }
@@ -351,13 +366,35 @@ Result<Window*> PoolExports::add_window(Owned<Window>& window, Ended& ended) {
             retire(passed, ended);
         }
     }
+    window->table_secret = export_table().route().secret;
     window->current = true;
     longest_window_ = std::max(longest_window_, window->range.size);
     windows_.insert(*window);
     return window.release();
 }
 
-Result<const ExportedBlock*> PoolExports::add_block(Range range, Window& window, Ended& ended) {
+void PoolExports::renew(ExportedBlock& block, Window& window, Ended& ended) {
+    HandleHeader& header = block.header;
+    header.length = static_cast<uint32_t>(sizeof header + window.blob.size());
+    header.window_slot = window.entry.slot;
+    header.table = export_table().route();
+    header.window_generation = window.entry.generation;
+    header.window_size = window.range.size;
+    header.offset = header.block_offset = block.range.base - window.range.base;
+    header.block_size = block.range.size;
+    header.blob_checksum = window.blob_checksum;
+    header.header_checksum = header.expected_checksum();
+    block.checked_at = os::WatchedHandle::changes();
+    ++window.live_blocks;
+    ++window.users;
+    if (Window* previous = std::exchange(block.window, &window)) {
+        --previous->live_blocks;
+        --previous->users;
+        settle(*previous, ended);
+    }
+}
+
+Result<ExportedBlock*> PoolExports::add_block(Range range, Window& window, Ended& ended) {
     auto made = make<ExportedBlock>();
     auto entry = made ? export_table().add() : made.code();
     if (!entry) {
@@ -369,21 +406,9 @@ Result<const ExportedBlock*> PoolExports::add_block(Range range, Window& window,
     ExportedBlock& block = *made->release();
     block.range = range;
     block.key = range.base;
-    block.header = {.length = static_cast<uint32_t>(sizeof block.header + window.blob.size()),
-                    .block_slot = entry->slot,
-                    .window_slot = window.entry.slot,
-                    .table = export_table().route(),
-                    .block_generation = entry->generation,
-                    .window_generation = window.entry.generation,
-                    .window_size = window.range.size,
-                    .block_offset = range.base - window.range.base,
-                    .block_size = range.size,
-                    .offset = range.base - window.range.base,
-                    .blob_checksum = window.blob_checksum};
-    block.header.header_checksum = block.header.expected_checksum();
-    block.window = &window;
-    ++window.live_blocks;
-    ++window.users;
+    block.header.block_slot = entry->slot;
+    block.header.block_generation = entry->generation;
+    renew(block, window, ended);
     blocks_.insert(block);
     live_.insert(block);
     ++totals_.blocks;

@@ -9,12 +9,10 @@
 #include "core/provider.hpp"
 #include "ipc/export_table.hpp"
 #include "ipc/handle_format.hpp"
+#include "ipc/loan.hpp"
 #include "utils/hash_table.hpp"
 
 namespace umf::ipc {
-
-// Guards the table, and every record below.
-extern constinit Mutex exports_mutex;
 
 // The process's one table, made on first need.
 umf_result_t provide_table() UMF_EXCLUDES(exports_mutex);
@@ -31,6 +29,8 @@ struct Window : TreeNode, metadata::Object, Pinned {
     // Set once the provider has filled in the blob.
     ProcessStamp exported_in = ProcessStamp::none();
     ExportTable::Entry entry;
+    // The secret of the table's route at that time.
+    uint64_t table_secret = 0;
     // New exports may use it.
     bool current = false;
     bool revoked = false;
@@ -45,7 +45,12 @@ struct ExportedBlock : TreeNode, metadata::Object {
     // Of the handle to the block's start.
     HandleHeader header;
     Window* window = nullptr;
+    // The header was good when WatchedHandle::changes() had this value.
+    uint64_t checked_at = 0;
+    // Somebody may come to hold it whom the only loan does not know of.
+    bool shared = false;
     bool freed = false;
+    List<Loan, &Loan::in_block> loans;
     uintptr_t key = 0;
     ExportedBlock* next_in_bucket = nullptr;
 };
@@ -69,7 +74,7 @@ public:
     };
 
     // Nothing for a block that is not exported, or freed.
-    const ExportedBlock* find(uintptr_t address) const UMF_REQUIRES(exports_mutex) {
+    ExportedBlock* find(uintptr_t address) const UMF_REQUIRES(exports_mutex) {
         return made_in_.inherited() ? nullptr : live_.find(address);
     }
     const ExportedBlock* first_from(uintptr_t address) UMF_REQUIRES(exports_mutex);
@@ -77,8 +82,19 @@ public:
     Range window_bounds(Range block, Range region) const;
     Window* find_window(Range block, Range bounds) UMF_REQUIRES(exports_mutex);
     Result<Window*> add_window(Owned<Window>& window, Ended& ended) UMF_REQUIRES(exports_mutex);
-    Result<const ExportedBlock*> add_block(Range block, Window& window, Ended& ended)
+    Result<ExportedBlock*> add_block(Range block, Window& window, Ended& ended)
         UMF_REQUIRES(exports_mutex);
+
+    // Whether the window's blob may name descriptors that the program has closed since.
+    bool is_outdated(const Window& window) const UMF_REQUIRES(exports_mutex) {
+        return granule_ != 0 && window.table_secret != export_table().route().secret;
+    }
+    // Gives a block the present route, and a window that may be another.
+    static void renew(ExportedBlock& block, Window& window, Ended& ended)
+        UMF_REQUIRES(exports_mutex);
+
+    // The open hand-overs of its blocks, which end with the pool.
+    List<Loan, &Loan::in_pool> hand_overs UMF_GUARDED_BY(exports_mutex);
 
 private:
     class BlockHolders;

@@ -43,6 +43,32 @@ umf_result_t SharedTable::make_room(size_t slots) {
     return kOk;
 }
 
+Result<table::Ticket> SharedTable::issue_ticket() {
+    constexpr uint32_t kBatch = 64;
+    if (vacant_tickets_.empty()) {
+        // Room for every ticket, so that giving one back can't fail.
+        UMF_TRY(vacant_tickets_.reserve(ticket_count_ + kBatch));
+        auto words = view_.allocate(object_, kBatch);
+        UMF_TRY(words);
+        for (uint32_t word = 0; word < kBatch; ++word, ++ticket_count_) {
+            UMF_TRY(vacant_tickets_.push_back({words->line, word}));
+        }
+    }
+    table::Ticket ticket = vacant_tickets_.back();
+    vacant_tickets_.pop_back();
+    ticket.serial = ++last_serial_;
+    ++header().hand_overs;
+    view_.word_of(ticket) = ticket.serial;
+    return ticket;
+}
+
+bool SharedTable::withdraw(const table::Ticket& ticket) {
+    report_cleanup(vacant_tickets_.push_back(ticket));
+    const bool was_open = view_.redeem(ticket);
+    header().releases += was_open ? 1 : 0;
+    return was_open;
+}
+
 Result<bool> SharedTable::holds(uint32_t holder, uint32_t slot) {
     const table::Array bits = view_.holder(holder).bits;
     if (slot / 64 >= bits.words) {

@@ -25,6 +25,14 @@ public:
     bool held(uint32_t slot);
     void for_each_holder(uint32_t slot, FunctionRef<void(uint32_t process)> visit);
 
+    Result<table::Ticket> issue_ticket();
+    bool is_open(const table::Ticket& ticket) const {
+        return view_.word_of(ticket) == ticket.serial;
+    }
+    // True if nobody had redeemed it.
+    bool withdraw(const table::Ticket& ticket);
+    bool has_tickets() const { return vacant_tickets_.size() != ticket_count_; }
+
     // For ExportTable, once it has replaced this one: the last generation that was shown here, and
     // how many slots are still in use with one of those.
     uint64_t last_generation = UINT64_MAX;
@@ -40,6 +48,9 @@ private:
     TableView view_;
     table::Array generations_;
     os::Presence presence_;
+    Vector<table::Ticket> vacant_tickets_;
+    size_t ticket_count_ = 0;
+    uint64_t last_serial_ = 0;
 };
 
 } // namespace umf::ipc

@@ -49,6 +49,9 @@ struct Header {
     // Changes after holds were copied to another record, and before the old one lets go of them.
     // A search of the records that overlaps this may have missed both.
     Word hold_moves;
+    // The lower half counts the hand-overs that are yet to be opened. While it is 0, a keeper may
+    // raise the upper half, and then close the descriptors that it was sent before.
+    Word hand_overs;
     // Changes when a window is revoked, so that consumers know when to look for dead mappings.
     alignas(kLineSize) Word window_revocations;
     // Changes when a living consumer may have let go of a revoked export.
@@ -61,6 +64,14 @@ struct Holder {
     // The id that the consumer gives for itself; only ever shown to people.
     std::atomic<uint32_t> process;
     std::atomic<Array> bits;
+};
+
+// A hand-over's ticket is a word of the giver's table. It has a serial number until the taker, with
+// its own hold in place, or the giver, to cancel, exchanges that for 0.
+struct Ticket {
+    uint32_t line = 0;
+    uint32_t word = 0;
+    uint64_t serial = 0;
 };
 
 // The number of the exporter's os::Presence.

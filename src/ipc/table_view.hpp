@@ -27,6 +27,19 @@ public:
     table::Holder& holder(uint32_t line) const { return *at<table::Holder>(line); }
     table::Word* words(table::Array array) const { return at<table::Word>(array.line); }
 
+    // For a ticket that has been reached. True for only one caller.
+    bool redeem(const table::Ticket& ticket) const {
+        uint64_t serial = ticket.serial;
+        if (!word_of(ticket).compare_exchange_strong(serial, 0)) {
+            return false;
+        }
+        --header().hand_overs;
+        return true;
+    }
+    table::Word& word_of(const table::Ticket& ticket) const {
+        return words({ticket.line, 0})[ticket.word];
+    }
+
     static constexpr uint32_t kHolderWords = sizeof(table::Holder) / sizeof(table::Word);
     static constexpr table::Array kHeader{0, sizeof(table::Header) / sizeof(table::Word)};
 

@@ -18,6 +18,7 @@ constexpr std::pair<const char*, size_t Stats::*> kLeaves[] = {
     {"stats.peak_reserved_bytes", &Stats::peak_reserved_bytes},
     {"stats.exported_blocks", &Stats::exported_blocks},
     {"stats.exported_bytes", &Stats::exported_bytes},
+    {"stats.unopened_hand_overs", &Stats::unopened_hand_overs},
     {"stats.imported_blocks", &Stats::imported_blocks},
     {"stats.imported_bytes", &Stats::imported_bytes}};
 
@@ -37,6 +38,7 @@ Stats statistics_of_part(Pool& pool) {
         const Exports::Totals exported = exports->totals();
         stats.exported_blocks = exported.blocks;
         stats.exported_bytes = exported.bytes;
+        stats.unopened_hand_overs = exported.unopened_hand_overs;
     }
     const ipc::Imported imported = ipc::imported_by(pool);
     stats.imported_blocks = imported.blocks;

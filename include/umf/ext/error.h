@@ -9,6 +9,11 @@
 extern "C" {
 #endif
 
+/** A result of the calls that take a timeout: the time ran out, and nothing was done. */
+#define UMFX_RESULT_TIMED_OUT ((umf_result_t)0x1001)
+/** A result of receiving: all senders have gone, and all that they sent has been received. */
+#define UMFX_RESULT_NO_SENDERS ((umf_result_t)0x1002)
+
 /** Describes a result code. Thread-safe.
  *  @param result any value, known or not
  *  @return static text, never NULL */

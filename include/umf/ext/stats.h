@@ -30,7 +30,8 @@ typedef struct umfx_pool_stats_t {
      * be too high by what threads had cached then and by a 32nd. Each thread but the first adds up
      * to 512 KiB, and 8 MiB if threads contend for large blocks. */
     size_t peak_live_bytes;
-    size_t unused[4]; /**< Zeros; room for later versions. */
+    size_t unopened_hand_overs; /**< Of its blocks, freed or not; see umfxIPCHandOver(). */
+    size_t unused[3];           /**< Zeros; room for later versions. */
 } umfx_pool_stats_t;
 
 /** Gathers a pool's statistics. Thread-safe.

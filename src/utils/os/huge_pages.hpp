@@ -17,6 +17,9 @@ umf_result_t request_transparent_huge_pages(Range pages);
 // As that, or its opposite, where it does not matter whether the system listens.
 void advise_huge_pages(Range pages, bool wanted);
 
+// For writable, shared pages that are about to be filled. It does what it can, and keeps contents.
+void collapse_into_huge_pages(Range pages);
+
 // Fresh zeroed pages from the system's reserve. `size` and `alignment` are multiples of their size.
 Result<void*> map_private_huge(size_t size, size_t alignment, Protection protection);
 

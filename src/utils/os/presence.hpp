@@ -28,8 +28,10 @@ public:
     }
     ~Presence() { leave(); }
 
-    // False if another has the number.
-    Result<bool> try_claim(const Handle& object, uint64_t object_key, uint32_t number);
+    // False if another has the number. With `token`, the claim also lasts for as long as any
+    // process has a copy of the handle that is put there.
+    Result<bool> try_claim(const Handle& object, uint64_t object_key, uint32_t number,
+                           Handle* token = nullptr);
     void leave();
 
     // A child has no part in a claim, unless it was forked after this. The claim then lasts until

@@ -18,9 +18,10 @@ enum class Reply : uint8_t { Granted = 1, OtherUser, NoSuchOffer };
 // An abstract name: it needs no file, and goes when the process does.
 class ServiceAddress {
 public:
-    explicit ServiceAddress(uint64_t service) {
-        Text<31> name;
-        name.append("umf-ipc-%016" PRIx64, service);
+    explicit ServiceAddress(uint64_t service) : ServiceAddress("ipc", service) {}
+    ServiceAddress(const char* kind, uint64_t number) {
+        Text<95> name;
+        name.append("umf-%s-%016" PRIx64, kind, number);
         address_.sun_family = AF_UNIX;
         std::memcpy(address_.sun_path + 1, name.c_str(), name.size());
         length_ = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());

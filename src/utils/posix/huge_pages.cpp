@@ -43,6 +43,19 @@ void advise_huge_pages(Range pages, bool wanted) {
     madvise(pages.pointer(), pages.size, wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 }
 
+// The kernel ignores its settings for this request, but wants one small page in each huge one.
+void collapse_into_huge_pages(Range pages) {
+    constexpr int kCollapse = 25;
+    const size_t huge = transparent_huge_page_size().value_or(0);
+    for (uintptr_t page = huge != 0 ? round_up(pages.base, huge) : pages.end();
+         page < pages.end() && pages.end() - page >= huge; page += huge) {
+        if (madvise(pointer_to(page), page_size(), MADV_POPULATE_WRITE) != 0 ||
+            (madvise(pointer_to(page), huge, kCollapse) != 0 && errno != EAGAIN)) {
+            return;
+        }
+    }
+}
+
 Result<void*> map_private_huge(size_t size, size_t alignment, Protection protection) {
     auto reserved = map_private(size, alignment, UMF_PROTECTION_NONE);
     UMF_TRY(reserved);

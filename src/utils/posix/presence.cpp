@@ -29,7 +29,8 @@ umf_result_t grow_object(const Handle& object, uint64_t least_size) {
                : result;
 }
 
-Result<bool> Presence::try_claim(const Handle& object, uint64_t /*object_key*/, uint32_t number) {
+Result<bool> Presence::try_claim(const Handle& object, uint64_t /*object_key*/, uint32_t number,
+                                 Handle* token) {
     leave();
     const NoFork no_fork;
     auto opening = reopen(object);
@@ -46,6 +47,9 @@ Result<bool> Presence::try_claim(const Handle& object, uint64_t /*object_key*/, 
     page_ = std::move(*page);
     shared_ = false;
     process_ = {};
+    if (token != nullptr) {
+        *token = std::move(*opening);
+    }
     return true;
 }
 

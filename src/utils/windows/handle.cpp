@@ -79,8 +79,7 @@ Result<Handle> duplicate(Handle::Native handle) {
     return copy_handle(GetCurrentProcess(), handle);
 }
 
-Result<Handle> copy_handle_from(uint32_t process, uint64_t token, Handle::Native handle) {
-    // While this is open, the id can't pass to another process.
+Result<Handle> open_peer(uint32_t process, uint64_t token) {
     auto exporter =
         adopt(OpenProcess(PROCESS_DUP_HANDLE | PROCESS_QUERY_LIMITED_INFORMATION, FALSE, process),
               kInvalidArgument,
@@ -93,6 +92,12 @@ Result<Handle> copy_handle_from(uint32_t process, uint64_t token, Handle::Native
                     "the exporter has exited, and its id %u now belongs to another process",
                     process);
     }
+    return exporter;
+}
+
+Result<Handle> copy_handle_from(uint32_t process, uint64_t token, Handle::Native handle) {
+    auto exporter = open_peer(process, token);
+    UMF_TRY(exporter);
     return copy_handle(win32(*exporter), handle);
 }
 

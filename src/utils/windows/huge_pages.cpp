@@ -28,6 +28,8 @@ umf_result_t request_transparent_huge_pages(Range /*pages*/) {
 
 void advise_huge_pages(Range /*pages*/, bool /*wanted*/) {}
 
+void collapse_into_huge_pages(Range /*pages*/) {}
+
 Result<void*> map_private_huge(size_t /*size*/, size_t /*alignment*/, Protection /*protection*/) {
     return fail_unsupported();
 }

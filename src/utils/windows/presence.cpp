@@ -28,7 +28,8 @@ umf_result_t grow_object(const Handle& /*object*/, uint64_t /*least_size*/) {
     return kOk;
 }
 
-Result<bool> Presence::try_claim(const Handle& /*object*/, uint64_t object_key, uint32_t number) {
+Result<bool> Presence::try_claim(const Handle& /*object*/, uint64_t object_key, uint32_t number,
+                                 Handle* token) {
     leave();
     SetLastError(ERROR_SUCCESS);
     HANDLE created = CreateEventA(nullptr, TRUE, FALSE, event_name(object_key, number).c_str());
@@ -39,6 +40,8 @@ Result<bool> Presence::try_claim(const Handle& /*object*/, uint64_t object_key, 
     auto event = adopt(created, kUnknown, "create an event");
     UMF_TRY(event);
     if (status != ERROR_ALREADY_EXISTS) {
+        UMF_TRY(token != nullptr ? duplicate(event->native()).store(token) : kOk);
+        shared_ = token != nullptr;
         event_ = std::move(*event);
     }
     return status != ERROR_ALREADY_EXISTS;
@@ -46,7 +49,7 @@ Result<bool> Presence::try_claim(const Handle& /*object*/, uint64_t object_key, 
 
 void Presence::leave() {
     const KeepLastError kept;
-    if (event_ && !SetEvent(win32(event_))) {
+    if (event_ && !shared_ && !SetEvent(win32(event_))) {
         report_cleanup(fail_win32(kUnknown, "set an event"));
     }
     event_ = {};

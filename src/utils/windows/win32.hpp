@@ -52,6 +52,9 @@ Result<Handle> open_path(const char* path, DWORD access, DWORD disposition);
 // The DLL or program that this code is part of. From the first call on, it can't be unloaded.
 HMODULE own_module();
 
+// For copying handles to and from it. While this is open, its id can't pass to another process.
+Result<Handle> open_peer(uint32_t process, uint64_t token);
+
 bool is_file(Handle::Native handle);
 
 } // namespace umf::os
