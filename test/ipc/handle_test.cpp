@@ -102,7 +102,7 @@ TEST_F(Handles, HaveTheDocumentedLayout) {
         return value;
     };
     EXPECT_EQ(bytes.size(), 480U);
-    EXPECT_EQ(std::string(bytes.begin(), bytes.begin() + 4), "UMF\2");
+    EXPECT_EQ(std::string(bytes.begin(), bytes.begin() + 4), "UMF\3");
     EXPECT_EQ(field(4, 4), bytes.size());
     EXPECT_EQ(field(16, 4), process_id());
     EXPECT_EQ(field(80, 8), 64 * kKiB);
