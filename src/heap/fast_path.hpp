@@ -86,7 +86,7 @@ struct FastPath {
             return false;
         }
         size_t bin_index = slab->size_class();
-        if (slab->shard() != cache.shard.load(std::memory_order_relaxed)) [[unlikely]] {
+        if (!slab->is_in(cache.shard.load(std::memory_order_relaxed))) [[unlikely]] {
             // Another heap's block is refused. Another thread's goes home in a batch, since to use
             // it here would have the two threads write to the same cache lines.
             if (slab->heap() != heap) {

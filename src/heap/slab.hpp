@@ -57,8 +57,9 @@ public:
     size_t block_size() const { return block_size_; }
 
     // It changes only under the locks of the old shard's class and the new one's.
-    Shard* shard() const { return shard_.load(std::memory_order_relaxed); }
-    void move_to(Shard& shard) { shard_.store(&shard, std::memory_order_relaxed); }
+    Shard* shard() const { return shard_.load(std::memory_order_acquire); }
+    bool is_in(const Shard* shard) const { return shard_.load(std::memory_order_relaxed) == shard; }
+    void move_to(Shard& shard) { shard_.store(&shard, std::memory_order_release); }
 
     // Its status is Free if there is no such block.
     Block block_at(size_t index);

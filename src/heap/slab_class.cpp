@@ -72,7 +72,7 @@ size_t SlabClass::put(std::span<LooseBlock> blocks, SlabList& surplus) {
     for (auto block = blocks.begin(); block != blocks.end();) {
         const uintptr_t record = block->address;
         Slab& slab = *static_cast<Slab*>(pointer_to(record));
-        if (slab.shard() != &shard_) {
+        if (!slab.is_in(&shard_)) {
             blocks[others++] = *block++;
             continue;
         }

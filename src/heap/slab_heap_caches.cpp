@@ -133,7 +133,7 @@ void SlabHeap::release(Slab& slab, LooseBlock block) {
     bool cached = false;
     if (cache != nullptr) {
         count_slow_path(*cache);
-        const bool is_own = slab.shard() == cache->front().shard.load(std::memory_order_relaxed);
+        const bool is_own = slab.is_in(cache->front().shard.load(std::memory_order_relaxed));
         const size_t index = is_own ? size_class : path_.class_count + size_class;
         cached = cache->front().with_bin(index, [&](Bin& bin) { return bin.try_push(block); });
         if (!cached) {
