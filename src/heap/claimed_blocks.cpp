@@ -174,39 +174,37 @@ umf_result_t ClaimedBlocks::cut_old_at(uintptr_t address) {
     if (entry == nullptr || entry->base == address) {
         return kOk;
     }
-    const Range whole = entry->range();
-    UMF_TRY(table_.insert(between(address, whole.end()), kOld));
-    *table_.at_or_before(whole.base) = {between(whole.base, address), kOld};
-    return kOk;
+    return table_.retag(between(address, entry->range().end()), kOld, kOld).code();
 }
 
 umf_result_t ClaimedBlocks::carve(Range block) {
-    size_t old_bytes = 0;
+    auto was_old = table_.retag(block, kOld, kLive);
+    UMF_TRY(was_old);
+    if (*was_old) [[likely]] {
+        count(block);
+        return kOk;
+    }
     for (const RangeTable::Entry* entry = table_.at_or_before(block.last());
          entry != nullptr && entry->range().end() > block.base;
          entry = entry->base > block.base ? table_.at_or_before(entry->base - 1) : nullptr) {
         if (entry->tag() != kOld) {
             return kInvalidArgument;
         }
-        old_bytes += overlap(entry->range(), block).size;
     }
     UMF_TRY(cut_old_at(block.end()));
     UMF_TRY(cut_old_at(block.base));
     RangeTable::Entry* first = table_.containing(block.base);
-    const bool is_all = first != nullptr && first->range() == block;
     if (first != nullptr) {
         *first = {block, kLive};
     } else {
         UMF_TRY(table_.insert(block, kLive));
     }
     for (const RangeTable::Entry* next = nullptr;
-         !is_all && (next = table_.after(block.base)) != nullptr && block.contains(next->base);) {
+         (next = table_.after(block.base)) != nullptr && block.contains(next->base);) {
         table_.remove(next->base);
     }
     count(block);
-    if (old_bytes != block.size) {
-        list_gaps_beside(block);
-    }
+    list_gaps_beside(block);
     return kOk;
 }
 

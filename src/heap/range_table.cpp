@@ -32,7 +32,14 @@ RangeTable::Place RangeTable::find(uintptr_t address) {
         last_row_ = row;
     }
     const Leaf& leaf = *rows_[row].leaf;
-    return {row, count_at_or_before(leaf.entries, leaf.count, address)};
+    // These loads don't depend on each other, so their cache misses overlap.
+    constexpr size_t kStride = 16;
+    size_t first = 0;
+    for (size_t index = kStride; index < leaf.count; index += kStride) {
+        first += leaf.entries[index].base <= address ? kStride : 0;
+    }
+    return {row, first + count_at_or_before(leaf.entries + first,
+                                            std::min(kStride, leaf.count - first), address)};
 }
 
 RangeTable::Entry* RangeTable::at_or_before(uintptr_t address) {
@@ -68,22 +75,53 @@ umf_result_t RangeTable::add_row(size_t index, size_t moved) {
     return kOk;
 }
 
-umf_result_t RangeTable::insert(Range range, uint8_t tag) {
-    Place place = !rows_.empty() ? find(range.base) : Place{};
+// Gives the first of that many new entries, which follow the place of the address.
+Result<RangeTable::Entry*> RangeTable::open_after(Place place, uintptr_t address, size_t count) {
     if (rows_.empty()) {
         UMF_TRY(add_row(0, 0));
-    } else if (rows_[place.row].leaf->count == kLeafEntries) {
+    } else if (rows_[place.row].leaf->count + count > kLeafEntries) {
         UMF_TRY(add_row(place.row + 1, kLeafEntries / 2));
-        place = find(range.base);
+        place = find(address);
     }
     Leaf& leaf = *rows_[place.row].leaf;
     std::copy_backward(leaf.entries + place.count, leaf.entries + leaf.count,
-                       leaf.entries + leaf.count + 1);
-    leaf.entries[place.count] = {range, tag};
-    ++leaf.count;
-    ++size_;
-    rows_[place.row].base = leaf.entries[0].base;
+                       leaf.entries + leaf.count + count);
+    leaf.count += count;
+    size_ += count;
+    if (place.count == 0) {
+        rows_[place.row].base = address;
+    }
+    return leaf.entries + place.count;
+}
+
+umf_result_t RangeTable::insert(Range range, uint8_t tag) {
+    auto entry = open_after(!rows_.empty() ? find(range.base) : Place{}, range.base, 1);
+    UMF_TRY(entry);
+    **entry = {range, tag};
     return kOk;
+}
+
+Result<bool> RangeTable::retag(Range part, uint8_t old_tag, uint8_t tag) {
+    const Place place = !rows_.empty() ? find(part.base) : Place{};
+    const Entry* found =
+        place.count != 0 ? &rows_[place.row].leaf->entries[place.count - 1] : nullptr;
+    if (found == nullptr || found->tag() != old_tag || !found->range().covers(part)) {
+        return false;
+    }
+    const Range below{found->base, part.base - found->base};
+    const Range above{part.end(), found->range().end() - part.end()};
+    auto opened =
+        open_after(place, part.base, (below.size != 0 ? 1U : 0U) + (above.size != 0 ? 1U : 0U));
+    UMF_TRY(opened);
+    Entry* next = *opened - 1;
+    if (below.size != 0) {
+        *next++ = {below, old_tag};
+    }
+    *next++ = {part, tag};
+    if (above.size != 0) {
+        *next = {above, old_tag};
+    }
+    return true;
 }
 
 void RangeTable::remove(uintptr_t base) {

@@ -35,6 +35,8 @@ public:
     }
 
     umf_result_t insert(Range range, uint8_t tag);
+    // Gives a part of one entry that has `old_tag` another tag. False if no such entry covers it.
+    Result<bool> retag(Range part, uint8_t old_tag, uint8_t tag);
     void remove(uintptr_t base);
     void remove_tagged(uint8_t tag);
     void for_each(FunctionRef<void(const Entry&)> visit) const;
@@ -59,6 +61,7 @@ private:
     };
 
     Place find(uintptr_t address);
+    Result<Entry*> open_after(Place place, uintptr_t address, size_t count);
     umf_result_t add_row(size_t index, size_t moved);
 
     Vector<Row> rows_;
