@@ -20,7 +20,8 @@ double peak_resident_mib() {
 // A process runs only one of the two, since the peak is the process's.
 class Database {
 public:
-    explicit Database(bool on_pool) {
+    Database(bool on_pool, bool counts_memory) {
+        expect_ok(sqlite3_config(SQLITE_CONFIG_MEMSTATUS, counts_memory ? 1 : 0));
         if (on_pool) {
             expect_ok(install_hooks(pool_.emplace().get()));
         }
@@ -51,8 +52,10 @@ private:
 } // namespace
 
 void register_benchmarks() {
-    add<Database>("hooks/sqlite", true)->Iterations(1);
-    add<Database>("glibc/sqlite", false)->Iterations(1);
+    add<Database>("hooks/sqlite", true, true)->Iterations(1);
+    add<Database>("glibc/sqlite", false, true)->Iterations(1);
+    add<Database>("hooks/uncounted", true, false)->Iterations(1);
+    add<Database>("glibc/uncounted", false, false)->Iterations(1);
 }
 
 } // namespace umf::bench
