@@ -8,10 +8,10 @@ using heap::Piece;
 
 namespace {
 
-// Moving a chunk takes the driver 50 µs or more. The pool may spend a move for each chunk that its
+// Moving a chunk takes the driver 50 µs or more. The pool may spend a move for each page that its
 // blocks have grown by, and earns more with time. So a pattern that would move chunks back and
 // forth for ever soon gets memory instead.
-constexpr size_t kMostMoves = 256;
+constexpr size_t kMostMoves = 1024;
 constexpr uint64_t kMsToEarnMove = 50;
 
 // Growth up to this share above the most that was ever live is not worth a move.
@@ -62,12 +62,13 @@ umf_result_t StreamPool::grow(Tenant& tenant, Request& request) {
         moves_left_ -= std::min(moves_left_, leaving.settled.chunks + leaving.in_use.chunks);
         placement.size = std::max(placement.size, leaving.in_use.bytes);
     }
-    // Memory that has had to move once is likely to again, and smaller chunks move better.
+    // Memory that has had to move once is likely to again, which matters more than descriptors.
     if (leaving.settled.bytes + leaving.in_use.bytes >= placement.size / 2) {
-        placement.chunk_size = round_up(placement.chunk_size / 2, granule());
+        placement.chunk_size =
+            std::min(placement.chunk_size, round_up(VirtualMemory::kLargestChunk / 2, granule()));
     }
     if (live_.live_bytes + request.size > peak_live_ && memory_ != nullptr) {
-        earn_moves(placement.size / placement.chunk_size + 1);
+        earn_moves(placement.size / granule());
     }
     has_largest_chunks_ |= memory_ && request.size >= VirtualMemory::kLeastOnLargestChunks;
     const umf_result_t result = supply(space, request, placement, leaving);
