@@ -8,7 +8,7 @@
 namespace umf::bench::gpu {
 namespace {
 
-// No policy of the pool was tuned to these.
+// These are kept out of tuning.
 constexpr std::array kHeldOutTraces = {"convnet-train", "serve-four-streams"};
 
 size_t free_device_bytes() {

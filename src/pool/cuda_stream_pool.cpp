@@ -259,11 +259,10 @@ StreamPool::Place StreamPool::place_of(uintptr_t address) {
 
 Result<StreamPool::Place> StreamPool::find_live(const void* pointer, Access access) {
     const Place place = place_of(address_of(pointer));
-    heap::Block block;
-    if (place.piece != nullptr) {
-        block.range = place.piece->range;
-        block.status = Space::status_of(*place.piece);
+    if (place.piece == nullptr) {
+        return heap::fail_not_live(address_of(pointer), access);
     }
+    const heap::Block block{.range = place.piece->range, .status = Space::status_of(*place.piece)};
     UMF_TRY(heap::status_after(block, address_of(pointer), access));
     return place;
 }
