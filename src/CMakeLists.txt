@@ -78,6 +78,8 @@ else()
     set_target_properties(umf_static PROPERTIES OUTPUT_NAME umf)
     # Thread-exit and fork handlers point into the library, so it must never be unmapped.
     target_link_options(umf PRIVATE LINKER:-z,nodelete LINKER:--as-needed)
+    # The heap profiler's unwinder; see utils/posix/call_stack.cpp.
+    target_link_options(umf PRIVATE -static-libgcc)
     # Clang leaves a sanitizer's runtime to the program.
     if(NOT UMF_SANITIZER)
         target_link_options(umf PRIVATE LINKER:-z,defs)

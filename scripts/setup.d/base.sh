@@ -3,7 +3,7 @@
 debian_packages g++ cmake ninja-build python3 libgtest-dev libhwloc-dev valgrind spin libze-dev
 
 # For the umf program.
-debian_packages libcli11-dev nlohmann-json3-dev libncurses-dev
+debian_packages libcli11-dev nlohmann-json3-dev libncurses-dev libdw-dev libprotozero-dev zlib1g-dev
 
 # Programs that are tried under the malloc replacement.
 debian_packages perl sqlite3 file man-db openssh-client

@@ -6,6 +6,7 @@
 #include "ctl/logger.hpp"
 #include "observe/leak_report.hpp"
 #include "observe/monitor.hpp"
+#include "observe/profiler.hpp"
 #include "observe/statistics.hpp"
 #include "utils/os/system.hpp"
 #include "utils/setting_text.hpp"
@@ -118,6 +119,7 @@ void start_control() {
     if (const std::string_view path = environment_setting("UMF_CONF_FILE"); !path.empty()) {
         ctl::apply_config_file(path, receive);
     }
+    profile::configure();
     monitor::set_wanted(environment_switch("UMF_MONITOR", false));
     if (environment_switch("UMF_REPORT_LEAKS", false)) {
         leak_report::arm();

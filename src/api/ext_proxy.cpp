@@ -1,5 +1,6 @@
 #include "core/pool.hpp"
 #include "heap/slab_heap.hpp"
+#include "observe/profiler.hpp"
 #include "utils/os/system.hpp"
 
 #include <umf/ext/proxy.h>
@@ -43,6 +44,7 @@ umf_result_t umfxPoolGetFastPath(umf_memory_pool_handle_t pool, unsigned version
         return fail_null();
     }
     heap::SlabHeap* heap = Pool::from(pool)->cached_heap();
+    heap = heap != nullptr ? heap : Pool::from(pool)->watched_heap();
     if (heap == nullptr || version != heap::FastPath::kVersion) {
         return fail(kNotSupported, "the pool has no fast path of version %u", version);
     }
@@ -51,6 +53,10 @@ umf_result_t umfxPoolGetFastPath(umf_memory_pool_handle_t pool, unsigned version
     };
     *static_cast<heap::BorrowedFastPath*>(path) = {heap->path(), &heap::page_map, mirror_cache};
     return kOk;
+}
+
+size_t* umfxThreadBytesUntilSample(void) {
+    return profile::bytes_until_sample();
 }
 
 bool umfxThreadHoldsLock(void) {

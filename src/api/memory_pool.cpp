@@ -3,6 +3,7 @@
 #include "ipc/hand_over.hpp"
 #include "ipc/importer.hpp"
 #include "observe/monitor.hpp"
+#include "observe/profiler.hpp"
 
 #include <umf/ext/hooks.h>
 #include <umf/memory_pool.h>
@@ -43,6 +44,7 @@ umf_result_t umfPoolCreate(const umf_memory_pool_ops_t* ops, umf_memory_provider
     }
     api::ensure_initialized();
     UMF_TRY(Pool::create(*ops, *Provider::from(provider), params, flags).store(pool));
+    profile::watch_if_wanted(*Pool::from(*pool));
     monitor::start_if_wanted();
     return kOk;
 }

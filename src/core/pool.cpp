@@ -7,6 +7,9 @@ namespace umf {
 
 umf_result_t Pool::end() {
     const Owned<Pool> self(this);
+    if (BlockWatcher* watcher = std::exchange(watcher_, nullptr)) {
+        watcher->pool_ended(*this);
+    }
     // Blocks that peers hold are released too, and only their regions then wait.
     regions_.stop_purging();
     deferred_.finish();
@@ -49,23 +52,29 @@ UMF_INLINE void* Pool::serve(Attempt attempt) {
 }
 
 void* Pool::malloc(size_t size) {
-    return serve([=, this] { return allocate(size, 0); });
+    return tell_allocated(serve([=, this] { return allocate(size, 0); }), size);
 }
 
 void* Pool::calloc(size_t count, size_t size) {
-    return serve([=, this] { return allocate_zeroed(count, size); });
+    return tell_allocated(serve([=, this] { return allocate_zeroed(count, size); }), count * size);
 }
 
 void* Pool::realloc(void* pointer, size_t size) {
-    return serve([=, this] { return reallocate(pointer, size); });
+    return tell_allocated(
+        serve([=, this] {
+            Result<void*> moved = kUnknown;
+            tell_freed(pointer, [&] { return (moved = reallocate(pointer, size)).code(); });
+            return moved;
+        }),
+        size);
 }
 
 void* Pool::aligned_malloc(size_t size, size_t alignment) {
-    return serve([=, this] { return allocate_aligned(size, alignment); });
+    return tell_allocated(serve([=, this] { return allocate_aligned(size, alignment); }), size);
 }
 
 umf_result_t Pool::free(void* pointer) {
-    const umf_result_t result = deallocate(pointer);
+    const umf_result_t result = tell_freed(pointer, [&] { return deallocate(pointer); });
     note_use();
     note_room(false);
     return result;
@@ -174,8 +183,8 @@ Result<Owned<Deferred>> Pool::withdraw(void* pointer) {
 }
 
 umf_result_t Pool::free_when(void* pointer, Owned<Fence>& work) {
-    auto deferred = withdraw(pointer);
-    UMF_TRY(deferred);
+    Result<Owned<Deferred>> deferred = kUnknown;
+    UMF_TRY(tell_freed(pointer, [&] { return (deferred = withdraw(pointer)).code(); }));
     if (!work && !(*deferred)->holders) {
         return (*deferred)->release();
     }

@@ -2,6 +2,7 @@
 // tables to it.
 #pragma once
 
+#include "core/block_watcher.hpp"
 #include "core/reclaim.hpp"
 #include "core/refusals.hpp"
 #include "core/regions.hpp"
@@ -117,6 +118,30 @@ public:
     // The heap whose thread caches serve malloc and free with no further ado, if any.
     heap::SlabHeap* cached_heap() const { return cached_heap_; }
 
+    // Before any use. Every call then comes to the pool, as if it had no such heap.
+    void watch(BlockWatcher& watcher) {
+        watcher_ = &watcher;
+        watched_heap_ = std::exchange(cached_heap_, nullptr);
+    }
+    heap::SlabHeap* watched_heap() const { return watched_heap_; }
+
+    // Any way to allocate or free but the calls above must go through these.
+    void* tell_allocated(void* block, size_t size) {
+        if (watcher_ != nullptr && block != nullptr) [[unlikely]] {
+            watcher_->allocated(*this, block, size);
+        }
+        return block;
+    }
+    template <class Free>
+    UMF_INLINE umf_result_t tell_freed(void* block, Free free) {
+        void* record = watcher_ != nullptr ? watcher_->start_free(*this, block) : nullptr;
+        const umf_result_t result = free();
+        if (record != nullptr) [[unlikely]] {
+            watcher_->finish_free(record, result == kOk);
+        }
+        return result;
+    }
+
     Provider& provider() const { return regions_.provider(); }
     Regions& regions() { return regions_; }
     virtual bool uses_regions() const { return true; }
@@ -198,6 +223,8 @@ private:
     Regions regions_;
     DeferredQueue deferred_;
     std::atomic<Unused> unused_{Unused::Maybe};
+    BlockWatcher* watcher_ = nullptr;
+    heap::SlabHeap* watched_heap_ = nullptr;
     bool owns_provider_ = false;
     // These are a built-in pool's.
     LastError* last_error_ = nullptr;

@@ -100,6 +100,10 @@ void set_up() {
         std::count(std::begin(heap.shut), std::end(heap.shut), true) == 0) {
         heap.for_new_blocks = heap.borrowed.path;
     }
+    if (umfxThreadBytesUntilSample() != nullptr) {
+        std::swap(heap.for_new_blocks, heap.for_counted_blocks);
+        heap.borrowed.path.writable = false;
+    }
     heap.pool.store(pool, std::memory_order_release);
 }
 

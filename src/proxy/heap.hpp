@@ -29,6 +29,8 @@ struct Heap {
     // request is for the pool, whoever makes it.
     umf::heap::BorrowedFastPath borrowed;
     umf::heap::FastPath for_new_blocks;
+    // Under the profiler neither of those gives a block, and this takes the place of the second.
+    umf::heap::FastPath for_counted_blocks;
 };
 
 extern UMF_HIDDEN constinit Heap heap;

@@ -24,11 +24,29 @@ void* (*const volatile programs_realloc)(void*, size_t) = &::realloc;
 // thread has a cache.
 [[gnu::tls_model("initial-exec")]] constinit thread_local umf::heap::CacheFront* cache = nullptr;
 
+// The profiler's count. Without one it points to 0, and so is never written through.
+constinit size_t no_count = 0;
+[[gnu::tls_model("initial-exec")]] constinit thread_local size_t* bytes_until_sample = &no_count;
+
+// The fast path under the profiler: the pool itself serves the block that is to be sampled.
+template <class Attempt>
+UMF_INLINE bool try_counted(size_t size, Attempt attempt) {
+    size_t& left = *bytes_until_sample;
+    if (size >= left || !attempt(heap.for_counted_blocks)) {
+        return false;
+    }
+    left -= size;
+    return true;
+}
+
 // For after a call into the pool, which may have given the thread its cache.
 UMF_INLINE void find_cache() {
     if (cache == nullptr && the_pool() != nullptr && heap.borrowed.mirror_cache != nullptr)
         [[unlikely]] {
         heap.borrowed.mirror_cache(heap.borrowed.path.heap, &cache);
+        if (size_t* count = cache != nullptr ? umfxThreadBytesUntilSample() : nullptr) {
+            bytes_until_sample = count;
+        }
     }
 }
 
@@ -54,6 +72,11 @@ UMF_NOINLINE void* allocate(size_t size, const void* caller, Door door) {
 }
 
 UMF_NOINLINE void* allocate_zeroed(size_t count, size_t size, const void* caller) {
+    if (void* block = nullptr; try_counted(count * size, [&](auto& path) {
+            return path.try_allocate_zeroed(*cache, count, size, block);
+        })) {
+        return block;
+    }
     umf_memory_pool_handle_t pool = pool_for(product(count, size), caller, Door::Calloc);
     return pool != nullptr ? checked(umfPoolCalloc(pool, count, size)) : next::calloc(count, size);
 }
@@ -66,7 +89,21 @@ void* allocate_aligned(size_t size, size_t alignment, const void* caller) {
                : next::memalign(alignment, size);
 }
 
+UMF_NOINLINE void free_slowly(void* block) {
+    umfxPoolFreeOr(the_pool(), block, [](void* foreign) { next::free(foreign); });
+    find_cache();
+}
+
 UMF_NOINLINE void* reallocate(void* block, size_t size, const void* caller) {
+    // A block may stay where it is with no cache, and a thread that has lost that has no count.
+    if (cache != nullptr && cache->shard.load(std::memory_order_relaxed) != nullptr &&
+        try_counted(size, [&](auto& path) {
+            return block != nullptr
+                       ? path.try_reallocate(*heap.borrowed.pages, *cache, block, size, free_slowly)
+                       : path.try_allocate(*cache, size, block);
+        })) {
+        return block;
+    }
     if (block == nullptr) {
         return allocate(size, caller, Door::Realloc);
     }
@@ -76,11 +113,6 @@ UMF_NOINLINE void* reallocate(void* block, size_t size, const void* caller) {
     }
     void* moved = umfPoolRealloc(pool, block, size);
     return size != 0 ? checked(moved) : nullptr;
-}
-
-UMF_NOINLINE void free_slowly(void* block) {
-    umfxPoolFreeOr(the_pool(), block, [](void* foreign) { next::free(foreign); });
-    find_cache();
 }
 
 char* copy_text(const char* text, size_t length) {
@@ -112,7 +144,9 @@ void* malloc(size_t size) noexcept {
         [[likely]] {
         return block;
     }
-    return allocate(size, UMF_CALLER, Door::Malloc);
+    return try_counted(size, [&](auto& path) { return path.try_allocate(*cache, size, block); })
+               ? block
+               : allocate(size, UMF_CALLER, Door::Malloc);
 }
 
 void free(void* block) noexcept {

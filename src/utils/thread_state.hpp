@@ -66,6 +66,9 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
     // Bookkeeping memory of an IPC handle that was put back, kept for the next one.
     Range spare_handle;
 
+    // See observe/profiler.hpp. 0 until it is first drawn.
+    size_t bytes_until_sample = 0;
+
     unsigned failure_count = 0;
     umf_memory_provider_t* last_failed_provider = nullptr;
     NativeError last_errors[LastError::kMostKinds + 1] = {};

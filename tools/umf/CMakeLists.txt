@@ -6,9 +6,14 @@ set(CURSES_NEED_WIDE ON)
 find_package(Curses QUIET)
 find_package(CLI11 QUIET)
 find_package(nlohmann_json QUIET)
-if(NOT CURSES_FOUND OR NOT CLI11_FOUND OR NOT nlohmann_json_FOUND)
-    message(NOTICE "The umf program is left out: it needs CLI11, nlohmann/json and ncursesw "
-        "(Debian: libcli11-dev nlohmann-json3-dev libncurses-dev).")
+find_package(ZLIB QUIET)
+find_library(UMF_LIBDW dw)
+find_path(UMF_PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp)
+if(NOT CURSES_FOUND OR NOT CLI11_FOUND OR NOT nlohmann_json_FOUND OR NOT ZLIB_FOUND
+        OR NOT UMF_LIBDW OR NOT UMF_PROTOZERO_INCLUDE_DIR)
+    message(NOTICE "The umf program is left out: it needs CLI11, nlohmann/json, ncursesw, "
+        "libdw, protozero and zlib (Debian: libcli11-dev nlohmann-json3-dev libncurses-dev "
+        "libdw-dev libprotozero-dev zlib1g-dev).")
     return()
 endif()
 
@@ -21,6 +26,12 @@ target_include_directories(umf_tool PRIVATE ${PROJECT_SOURCE_DIR}/src ${CURSES_I
 target_compile_definitions(umf_tool PRIVATE UMF_TOOL_VERSION="${PROJECT_VERSION}")
 # It waits on the system all its life, and optimising its libraries' templates takes minutes.
 target_compile_options(umf_tool PRIVATE -O0)
+
+target_sources(umf_tool PRIVATE heap_profile.cpp pprof.cpp profile.cpp profile_records.cpp
+    symbols.cpp)
+target_include_directories(umf_tool SYSTEM PRIVATE ${UMF_PROTOZERO_INCLUDE_DIR})
+target_link_libraries(umf_tool PRIVATE ${UMF_LIBDW} ZLIB::ZLIB)
+add_dependencies(umf_tool umf_proxy)
 
 if(UMF_CUDA_INCLUDE_DIR)
     target_sources(umf_tool PRIVATE cuda.cpp)

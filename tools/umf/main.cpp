@@ -1,4 +1,5 @@
 #include "commands.hpp"
+#include "profile.hpp"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -10,6 +11,39 @@
 namespace {
 
 using namespace umf::tool;
+
+CLI::App* add_profile(CLI::App& app, ProfileOptions& options) {
+    CLI::App* profile = app.add_subcommand("profile", "Show which code allocated what is live");
+    CLI::Option* source =
+        profile->add_option("SOURCE", options.source,
+                            "A process id, a saved snapshot, or a UMF_PROFILE_DIR or its file");
+    CLI::Option* since =
+        profile->add_option("--since", options.since, "Show what grew since this SOURCE");
+    profile->add_option("--over", options.over_seconds, "Show what grows in so many seconds")
+        ->check(CLI::Range(0.001, 1e7).description(""))
+        ->needs(source)
+        ->excludes(since);
+    profile->add_option("--top", options.stacks, "How many stacks to print; 10 by default");
+    profile->add_option("--depth", options.frames, "How many frames of each; 12 by default");
+    profile->add_option("--save", options.save, "Write the snapshot to this file, for --since");
+    profile->add_option("--pprof", options.pprof, "Write a file for pprof");
+    profile->add_option("--folded", options.folded, "Write folded stacks, for a flame graph");
+    profile
+        ->add_option("--interval", options.interval, "Mean bytes between samples; 64KiB by default")
+        ->excludes(source);
+    profile->add_flag("--keep-malloc", options.keep_malloc, "Profile only the program's own pools")
+        ->excludes(source);
+    profile->footer(
+        "In place of SOURCE, `-- PROGRAM [ARGUMENT...]` runs a program under the profiler\n"
+        "and reports at its end. A process must have been started with UMF_PROFILE=1.\n"
+        "Exit status: the program's, or 0; 1 if there is no profile; 2 for bad usage.");
+    profile->callback([&options] {
+        if (options.source.empty() == options.command.empty()) {
+            throw CLI::ValidationError("give either SOURCE, or -- and a program");
+        }
+    });
+    return profile;
+}
 
 int run(int argc, char** argv) {
     CLI::App app("Shows this machine's memory, tries ways to share it, and watches who holds it.",
@@ -39,8 +73,16 @@ int run(int argc, char** argv) {
                 "Keys: arrows and page keys scroll, q quits.\n"
                 "Exit status: 0; 1 if there is no process to show; 2 for bad usage.");
 
+    ProfileOptions profile_options;
+    CLI::App* profile = add_profile(app, profile_options);
+    if (char** dashes = std::find(argv, argv + argc, std::string_view("--"));
+        dashes != argv + argc && argv[1] == std::string_view("profile")) {
+        profile_options.command.assign(dashes + 1, argv + argc);
+        argc = static_cast<int>(dashes - argv);
+    }
+
     bool json = false;
-    for (CLI::App* command : {info, doctor, top}) {
+    for (CLI::App* command : {info, doctor, profile, top}) {
         command->add_flag("--json", json, "Print one JSON document");
     }
     try {
@@ -50,6 +92,9 @@ int run(int argc, char** argv) {
     }
     if (process != 0) {
         options.process = process;
+    }
+    if (profile->parsed()) {
+        return run_profile(profile_options, json);
     }
     if (top->parsed()) {
         return run_top(options, json);

@@ -62,6 +62,12 @@ void umfxPoolFreeOr(umf_memory_pool_handle_t pool, void* ptr, void (*otherwise)(
  *  thread caches */
 umf_result_t umfxPoolGetFastPath(umf_memory_pool_handle_t pool, unsigned version, void* path);
 
+/** Lends the heap profiler's count to the proxy library, which takes a block from the fast path
+ *  only if its size is less, and then subtracts it. Other code has no use for this call.
+ *  @return the calling thread's count, which lasts as long as its caches; NULL if the profiler is
+ *  off */
+size_t* umfxThreadBytesUntilSample(void);
+
 /** Tells whether the calling thread holds one of the library's locks. The C library may call malloc
  *  at such a moment, and serving that from a pool could deadlock. Needs no initialisation.
  *  @return whether it does */

@@ -1,0 +1,12 @@
+if(NOT TARGET umf_tool OR UMF_SANITIZER)
+    umf_add_skip(profile_test "it needs the umf program and the malloc replacement")
+    return()
+endif()
+
+umf_add_program(profile_subject subject.c)
+target_compile_options(profile_subject PRIVATE -O2 -g -fno-builtin -fno-optimize-sibling-calls)
+
+set(UMF_PPROF "" CACHE FILEPATH "The pprof program, to check the profiler's output with")
+umf_add_run(profile_test ISOLATED ENVIRONMENT PPROF=${UMF_PPROF}
+    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/profile_test.py
+        $<TARGET_FILE:umf_tool> $<TARGET_FILE:profile_subject> $<TARGET_FILE:umf_proxy>)
