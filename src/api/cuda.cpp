@@ -2,6 +2,7 @@
 // CUDA has cuda_absent.cpp instead.
 #include "api/params.hpp"
 #include "observe/monitor.hpp"
+#include "observe/profiler.hpp"
 #include "pool/cuda_stream_pool.hpp"
 #include "provider/cuda/provider.hpp"
 
@@ -133,6 +134,7 @@ umf_result_t umfxCUDAStreamPoolCreate(umf_memory_provider_handle_t provider, Poo
     auto made = Pool::create(*PoolTable::of<StreamPool>(), *Provider::from(provider), nullptr, 0);
     UMF_TRY(made);
     *pool = static_cast<StreamPool*>(*made);
+    profile::watch_if_wanted(**made);
     monitor::start_if_wanted();
     return kOk;
 }
@@ -150,16 +152,19 @@ umf_result_t umfxCUDAStreamPoolGetPool(PoolHandle pool, umf_memory_pool_handle_t
 }
 
 umf_result_t umfxCUDAStreamPoolMalloc(PoolHandle pool, size_t size, CUstream stream, void** ptr) {
-    return pool && ptr ? stream_pool(pool).allocate_on(stream, 0, size, ptr) : fail_null();
+    return umfxCUDAStreamPoolMallocFromHeap(pool, 0, size, stream, ptr);
 }
 
 umf_result_t umfxCUDAStreamPoolMallocFromHeap(PoolHandle pool, uint64_t heap, size_t size,
                                               CUstream stream, void** ptr) {
-    return pool && ptr ? stream_pool(pool).allocate_on(stream, heap, size, ptr) : fail_null();
+    UMF_TRY(pool && ptr ? stream_pool(pool).allocate_on(stream, heap, size, ptr) : fail_null());
+    stream_pool(pool).tell_allocated(*ptr, size);
+    return kOk;
 }
 
 umf_result_t umfxCUDAStreamPoolFree(PoolHandle pool, void* ptr, CUstream stream) {
-    return pool ? stream_pool(pool).free_on(stream, ptr) : fail_null();
+    const auto free = [&] { return stream_pool(pool).free_on(stream, ptr); };
+    return pool ? stream_pool(pool).tell_freed(ptr, free) : fail_null();
 }
 
 umf_result_t umfxCUDAStreamPoolRecordStream(PoolHandle pool, const void* ptr, CUstream stream) {
@@ -175,7 +180,8 @@ umf_result_t umfxCUDAStreamPoolFreeAfterStreams(PoolHandle pool, void* ptr, cons
     if (pool == nullptr || (streams == nullptr && count != 0)) {
         return fail_null();
     }
-    return stream_pool(pool).free_after(std::span(streams, count), ptr);
+    const auto free = [&] { return stream_pool(pool).free_after(std::span(streams, count), ptr); };
+    return stream_pool(pool).tell_freed(ptr, free);
 }
 
 umf_result_t umfxCUDAStreamPoolTrim(PoolHandle pool) {

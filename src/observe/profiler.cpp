@@ -10,7 +10,7 @@
 namespace umf::profile {
 namespace {
 
-constexpr size_t kDefaultInterval = 64 * kKiB;
+constexpr size_t kDefaultInterval = 128 * kKiB;
 constexpr size_t kLongestInterval = size_t{1} << 40;
 
 // Exponential with mean 1, from random bits. The library does without libm.

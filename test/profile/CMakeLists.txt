@@ -7,6 +7,11 @@ umf_add_program(profile_subject subject.c)
 target_compile_options(profile_subject PRIVATE -O2 -g -fno-builtin -fno-optimize-sibling-calls)
 
 set(UMF_PPROF "" CACHE FILEPATH "The pprof program, to check the profiler's output with")
-umf_add_run(profile_test ISOLATED ENVIRONMENT PPROF=${UMF_PPROF}
+set(environment PPROF=${UMF_PPROF})
+if(TARGET cuda_test_driver)
+    add_dependencies(profile_subject cuda_test_driver)
+    list(APPEND environment CUDA_STAND_IN=$<TARGET_FILE_DIR:cuda_test_driver>)
+endif()
+umf_add_run(profile_test ISOLATED ENVIRONMENT ${environment}
     COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/profile_test.py
         $<TARGET_FILE:umf_tool> $<TARGET_FILE:profile_subject> $<TARGET_FILE:umf_proxy>)

@@ -69,8 +69,8 @@ class Profile(unittest.TestCase):
 
     def test_a_planted_leak_of_a_hundredth_comes_first(self) -> None:
         saved = self.folder / "before.json"
-        # Twice, so that a fifth is five standard deviations.
-        with subject("doors", "serve", "wait", "serve", "serve", "wait",
+        # Four times, so that a fifth is five standard deviations.
+        with subject("doors", "serve", "wait", *["serve"] * 4, "wait",
                      UMF_PROFILE="1") as (process, proceed):
             before = stacks_of(process, "--save", saved)
             proceed()
@@ -81,7 +81,7 @@ class Profile(unittest.TestCase):
         self.assertEqual([frame["line"] for frame in first["frames"][:2]],
                          [line_with("the leak"), line_with("the inlined call")])
         self.assertRegex(first["frames"][0]["file"], "test/profile/subject.c$")
-        self.assertAlmostEqual(first["bytes"] / (2 * LEAKED), 1, delta=0.2)
+        self.assertAlmostEqual(first["bytes"] / (4 * LEAKED), 1, delta=0.2)
 
     def test_each_way_to_allocate_counts_once(self) -> None:
         sizes = {"by_malloc": 1000, "by_calloc": 2000, "by_realloc": 3000, "by_alignment": 4096,
@@ -101,6 +101,17 @@ class Profile(unittest.TestCase):
         stacks = stacks_of("--interval=1", "--keep-malloc", "--", SUBJECT, "pools")
         self.assertCountEqual([(stack["pool"], stack["bytes"]) for stack in stacks],
                               [("disjoint", 70000), ("proxy", 70000), ("clients", 70000)])
+
+    @unittest.skipUnless("CUDA_STAND_IN" in os.environ, "this build has no CUDA provider")
+    def test_a_stream_pool(self) -> None:
+        stacks = exactly("gpu", LD_LIBRARY_PATH=os.environ["CUDA_STAND_IN"])
+        self.assertEqual(totals([stack for stack in stacks if stack["pool"] == "cuda_stream"],
+                                "on_gpu"), (100, 100000))
+
+    def test_a_tiered_heap(self) -> None:
+        stacks = exactly("doors", UMF_PROXY="tier=memory:8MiB;tier=memory")
+        self.assertEqual(totals(stacks, "by_realloc"), (100, 300000))
+        self.assertEqual(totals(stacks, "all_freed"), (0, 0))
 
     def test_stacks_pass_alloca_and_signals_and_deep_ones_are_cut(self) -> None:
         stacks = {stack["names"][0]: stack["names"] for stack in exactly("frames")}

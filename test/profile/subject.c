@@ -1,5 +1,6 @@
 // A program to profile. Each argument is a step; `wait` prints a line and then reads one.
 #define _GNU_SOURCE
+#include <umf/ext/cuda_stream_pool.h>
 #include <umf/ext/deferred.h>
 #include <umf/pools/pool_disjoint.h>
 #include <umf/pools/pool_proxy.h>
@@ -130,6 +131,19 @@ static void pools(void) {
     in_pool(umfScalablePoolOps(), 1);
 }
 
+static SITE void on_gpu(void) {
+    umf_memory_provider_handle_t provider = NULL;
+    umfx_cuda_stream_pool_handle_t pool = NULL;
+    require(!umfxCUDAMemoryProviderCreate(0, &provider) &&
+            !umfxCUDAStreamPoolCreate(provider, &pool));
+    for (int i = 0; i < 3 * kBlocks; ++i) {
+        void* block = NULL;
+        require(!umfxCUDAStreamPoolMalloc(pool, 1000, NULL, &block));
+        require(i % 3 != 1 || !umfxCUDAStreamPoolFree(pool, block, NULL));
+        require(i % 3 != 2 || !umfxCUDAStreamPoolFreeAfterStreams(pool, block, NULL, 0));
+    }
+}
+
 static SITE void on_signal(int number) {
     sink = malloc((size_t)number);
 }
@@ -203,10 +217,9 @@ int main(int argc, char** argv) {
     const struct {
         const char* name;
         void (*run)(void);
-    } steps[] = {{"serve", serve},        {"doors", every_door},
-                 {"pools", pools},        {"frames", odd_frames},
-                 {"wait", wait_for_line}, {"threads", fork_among_threads},
-                 {"abort", abort},        {"close", close_descriptors}};
+    } steps[] = {{"serve", serve},       {"doors", every_door},   {"pools", pools},
+                 {"frames", odd_frames}, {"wait", wait_for_line}, {"threads", fork_among_threads},
+                 {"abort", abort},       {"gpu", on_gpu},         {"close", close_descriptors}};
     for (int i = 1; i < argc; ++i) {
         for (size_t step = 0; step < sizeof steps / sizeof *steps; ++step) {
             if (strcmp(argv[i], steps[step].name) == 0) {
