@@ -7,14 +7,17 @@ import pathlib
 import re
 import subprocess
 import sys
+import tempfile
 import tomllib
 
 HERE = pathlib.Path(__file__).resolve().parent
+SCRATCH = tempfile.TemporaryDirectory()
+CLOCK = f"{SCRATCH.name}/clock.so"
 
 
 def instructions(command: list[str], profile: str) -> int:
-    environment = dict(os.environ, LD_PRELOAD=os.path.abspath(sys.argv[1]), UMF_PROFILE=profile,
-                       PYTHONMALLOC="malloc", PYTHONHASHSEED="0")
+    environment = dict(os.environ, LD_PRELOAD=f"{os.path.abspath(sys.argv[1])}:{CLOCK}",
+                       UMF_PROFILE=profile, PYTHONMALLOC="malloc", PYTHONHASHSEED="0")
     counter = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--trace-children=yes",
                "--cachegrind-out-file=/dev/null"]
     log = subprocess.run(counter + command, env=environment, stdout=subprocess.DEVNULL,
@@ -22,6 +25,7 @@ def instructions(command: list[str], profile: str) -> int:
     return sum(int(count.replace(",", "")) for count in re.findall(r"I +refs: +([\d,]+)", log))
 
 
+subprocess.run(["cc", "-shared", "-fPIC", "-o", CLOCK, HERE / "still_clock.c"], check=True)
 for program in tomllib.loads((HERE / "programs.toml").read_text())["program"]:
     if "command" in program:
         words = [word.format(python=sys.executable, here=HERE, threads=program["threads"][0],

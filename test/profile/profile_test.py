@@ -53,7 +53,8 @@ def line_with(comment: str) -> int:
 def subject(*steps: str, **environment: str) -> Iterator[tuple[str, Callable[[], None]]]:
     """Gives its id at its first `wait`, and what takes it to the next."""
     with subprocess.Popen([SUBJECT, *steps], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          bufsize=0, env={**os.environ, "LD_PRELOAD": PROXY, **environment}) as child:
+                          env={**os.environ, "LD_PRELOAD": PROXY, **environment},
+                          bufsize=0) as child:
         def proceed() -> None:
             child.stdin.write(b"\n")
             child.stdout.readline()

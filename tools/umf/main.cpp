@@ -29,7 +29,8 @@ CLI::App* add_profile(CLI::App& app, ProfileOptions& options) {
     profile->add_option("--pprof", options.pprof, "Write a file for pprof");
     profile->add_option("--folded", options.folded, "Write folded stacks, for a flame graph");
     profile
-        ->add_option("--interval", options.interval, "Mean bytes between samples; 128KiB by default")
+        ->add_option("--interval", options.interval,
+                     "Mean bytes between samples; 128KiB by default")
         ->excludes(source);
     profile->add_flag("--keep-malloc", options.keep_malloc, "Profile only the program's own pools")
         ->excludes(source);
