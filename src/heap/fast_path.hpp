@@ -47,7 +47,8 @@ struct FastPath {
     static constexpr unsigned kCoarseStepBits = 3;
 
     static constexpr size_t coarse_index(size_t size) {
-        const auto shift = static_cast<unsigned>(std::bit_width(size - 1)) - 1 - kCoarseStepBits;
+        const unsigned shift =
+            static_cast<unsigned>(std::bit_width((size - 1) | kFineSizes)) - 1 - kCoarseStepBits;
         return (size_t{shift} << kCoarseStepBits) + ((size - 1) >> shift);
     }
 
