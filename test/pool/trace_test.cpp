@@ -35,7 +35,7 @@ protected:
         const Provider provider = device.create();
         const Pool pool = make_scalable_pool(provider.get());
         std::vector<void*> blocks(trace_.requests);
-        for (const auto& [id, size] : trace_.events) {
+        for (const auto& [id, size, stream] : trace_.events) {
             if (size == 0) {
                 ASSERT_OK(umfPoolFree(pool.get(), blocks[id]));
                 continue;
