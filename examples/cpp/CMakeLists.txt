@@ -7,3 +7,6 @@ umf_add_pair(example_cpp_ipc PRODUCER cpp_producer CONSUMER cpp_consumer LABELS 
 
 umf_add_program(cpp_containers containers.cpp)
 umf_add_run(example_cpp_containers COMMAND cpp_containers LABELS example)
+
+umf_add_program(cpp_tiers tiers.cpp)
+umf_add_run(example_cpp_tiers COMMAND cpp_tiers LABELS example)

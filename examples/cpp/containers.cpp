@@ -13,13 +13,8 @@ int main() try {
 
     std::vector<double, umfx::allocator<double>> samples(1000, 0.5, pool);
 
-    for (const void* element :
-         {static_cast<void*>(&primes.back()), static_cast<void*>(&samples[999])}) {
-        umf_memory_pool_handle_t found = nullptr;
-        umfx::check(umfPoolByPtr(element, &found));
-        if (found != pool.get()) {
-            throw std::logic_error("an element lies in another pool");
-        }
+    if (!pool.contains(&primes.back()) || !pool.contains(&samples.back())) {
+        throw std::logic_error("an element lies in another pool");
     }
     std::cout << "both containers keep their elements in the pool\n";
     return 0;
