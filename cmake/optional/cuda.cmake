@@ -4,7 +4,7 @@
 option(UMF_BUILD_CUDA_PROVIDER "Build the CUDA provider if cuda.h is found" ON)
 option(UMF_TEST_ON_GPU "Run the CUDA tests on the real driver instead of the stand-in" OFF)
 
-file(GLOB cuda_sources provider/cuda/*.cpp pool/cuda_*.cpp api/cuda.cpp)
+file(GLOB cuda_sources provider/cuda/*.cpp pool/cuda_*.cpp api/cuda.cpp api/cuda_channel.cpp)
 set_source_files_properties(${cuda_sources} PROPERTIES HEADER_FILE_ONLY ON)
 if(NOT UMF_BUILD_CUDA_PROVIDER)
     unset(UMF_CUDA_INCLUDE_DIR CACHE)

@@ -1,6 +1,7 @@
 // What the CUDA functions do in a build without CUDA.
 #include "utils/result.hpp"
 
+#include <umf/ext/cuda_channel.h>
 #include <umf/ext/cuda_stream_pool.h>
 
 namespace {
@@ -48,6 +49,19 @@ umf_result_t umfCUDAMemoryProviderParamsSetName(ParamsHandle, const char*) {
 }
 
 umf_result_t umfxCUDAMemoryProviderParamsSetVirtualMemory(ParamsHandle, size_t) {
+    return absent();
+}
+
+umf_result_t umfxCUDAChannelSend(umfx_channel_handle_t, const void*, size_t, const void*, size_t,
+                                 uint32_t, int64_t, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAChannelReceive(umfx_channel_handle_t, umfx_message_t*, int64_t, CUstream_st*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAChannelRelease(void*, CUstream_st*) {
     return absent();
 }
 

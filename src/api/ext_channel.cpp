@@ -1,5 +1,6 @@
 #include "api/channel_end.hpp"
 #include "api/lifecycle.hpp"
+#include "observe/monitor.hpp"
 
 using namespace umf;
 using namespace umf::ipc::channel;
@@ -17,7 +18,9 @@ umf_result_t open_end(const char* name, const umfx_channel_options_t* given,
         return fail(kInvalidArgument, "unknown flags in %#x", options.flags);
     }
     api::ensure_initialized();
-    return Kind::open(name, options).store(end);
+    UMF_TRY(Kind::open(name, options).store(end));
+    monitor::start_if_wanted();
+    return kOk;
 }
 
 } // namespace

@@ -57,7 +57,16 @@ umf_result_t umfxIPCUseKeeper(uint64_t id) {
 }
 
 umf_result_t umfxPoolSetHoldsAtFork(umf_memory_pool_handle_t pool, int enabled) {
-    return pool != nullptr ? ipc::set_holds_at_fork(*Pool::from(pool), enabled != 0) : fail_null();
+    if (pool == nullptr) {
+        return fail_null();
+    }
+    // Tiers of private memory are copied by the fork, and need no holds.
+    umf_result_t result = kUnknown;
+    for (Pool* part : Pool::from(pool)->parts()) {
+        const umf_result_t set = ipc::set_holds_at_fork(*part, enabled != 0);
+        result = result == kOk ? kOk : set;
+    }
+    return result;
 }
 
 umf_result_t umfxPoolMallocWait(umf_memory_pool_handle_t pool, size_t size, size_t alignment,

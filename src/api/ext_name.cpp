@@ -1,5 +1,6 @@
 #include "api/lifecycle.hpp"
 #include "ipc/named_block.hpp"
+#include "observe/monitor.hpp"
 
 using namespace umf;
 using ipc::NamedBlock;
@@ -36,6 +37,7 @@ umf_result_t umfxNameOpen(const char* name, umf_memory_pool_handle_t opener, uin
                                    ipc::Deadline(timeout_ms));
     UMF_TRY(opened);
     *named = opened->release();
+    monitor::start_if_wanted();
     return kOk;
 }
 

@@ -283,9 +283,11 @@ Result<Range> open_hand_over(Opener opener, const void* bytes, size_t available)
 }
 
 void end_sharing_of(Pool& pool) {
-    report_cleanup(set_holds_at_fork(pool, false));
-    if (Exports* exports = pool.block_keeper().regions().exports) {
-        hand_overs->end_with(static_cast<PoolExports&>(*exports));
+    for (Pool* part : pool.parts()) {
+        report_cleanup(set_holds_at_fork(*part, false));
+        if (Exports* exports = part->block_keeper().regions().exports) {
+            hand_overs->end_with(static_cast<PoolExports&>(*exports));
+        }
     }
 }
 

@@ -314,10 +314,21 @@ umf_result_t fail_other_kind() {
         "the handle is for another kind of provider; open it with the kind that exported it");
 }
 
-umf_result_t check_kind(Pool* pool, const ParsedHandle& handle) {
-    size_t blob_size = handle.header.blob_size();
-    UMF_TRY(pool != nullptr ? pool->provider().ipc_blob_size(&blob_size) : kOk);
-    return blob_size == handle.header.blob_size() ? kOk : fail_other_kind();
+// Of a tiered pool, the first tier whose handles have that size.
+umf_result_t choose_pool(Opener& opener, const ParsedHandle& handle) {
+    if (opener.pool == nullptr) {
+        return kOk;
+    }
+    umf_result_t refusal = kOk;
+    for (Pool* part : opener.pool->parts()) {
+        size_t blob_size = 0;
+        refusal = part->provider().ipc_blob_size(&blob_size);
+        if (refusal == kOk && blob_size == handle.header.blob_size()) {
+            opener.pool = part;
+            return kOk;
+        }
+    }
+    return refusal != kOk ? refusal : fail_other_kind();
 }
 
 // A provider with no IPC refuses before the handle is read.
@@ -358,7 +369,7 @@ Result<Range> open_block(Opener opener, const void* handle, size_t available) {
 
 Result<Range> open_vouched(Opener opener, const ParsedHandle& handle, const Route& giver,
                            Voucher still_kept) {
-    UMF_TRY(check_kind(opener.pool, handle));
+    UMF_TRY(choose_pool(opener, handle));
     return open_slowly([&]() UMF_UNCHECKED_LOCKS {
         return open_blocks->open_kept(opener, handle, giver, still_kept, nullptr);
     });
@@ -372,7 +383,7 @@ Result<Range> open_with_receipt(Opener opener, const ParsedHandle& handle, Recei
             return block;
         }
     }
-    UMF_TRY(check_kind(opener.pool, handle));
+    UMF_TRY(choose_pool(opener, handle));
     return open_slowly([&]() UMF_UNCHECKED_LOCKS {
         const auto unasked = [](ExporterLink& /*exporter*/, ExporterLink& /*giver*/) {
             return kOk;

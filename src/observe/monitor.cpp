@@ -1,6 +1,8 @@
 #include "observe/monitor.hpp"
 
+#include "ipc/channel/end.hpp"
 #include "ipc/exporter.hpp"
+#include "ipc/named_block.hpp"
 #include "observe/snapshot_layout.hpp"
 #include "observe/statistics.hpp"
 #include "utils/hash.hpp"
@@ -20,7 +22,8 @@ namespace {
 constexpr uint64_t kSleepPerWork = 20;
 constexpr uint64_t kLongestSleepMs = 60000;
 
-void copy_name(snapshot::Name& to, std::string_view name) {
+template <size_t kRoom>
+void copy_name(char (&to)[kRoom], std::string_view name) {
     std::copy_n(name.data(), std::min(name.size(), sizeof to), to);
 }
 
@@ -36,6 +39,7 @@ private:
         // A forked child's copies may have been in the middle of a change.
         std::construct_at(&pools_);
         std::construct_at(&holds_);
+        std::construct_at(&names_);
         UMF_TRY(open());
         publish();
         return kOk;
@@ -47,11 +51,14 @@ private:
         mapping_ = {};
         pools_ = {};
         holds_ = {};
+        names_ = {};
     }
 
     bool has_job() override {
         bool any = false;
         for_each_pool([&](Pool& /*pool*/) { any = true; });
+        ipc::NamedBlock::for_each([&](const auto& /*named*/) { any = true; });
+        ipc::channel::End::for_each([&](auto& /*end*/) { any = true; });
         return any;
     }
 
@@ -86,17 +93,21 @@ private:
         holds_.clear();
         truncated_ = false;
         for_each_pool([&](Pool& pool) { add(pool); });
+        gather_names();
 
         auto* header = static_cast<snapshot::Header*>(mapping_.address());
         auto* pools = reinterpret_cast<snapshot::PoolRecord*>(header + 1);
         auto* holds =
             reinterpret_cast<snapshot::HoldRecord*>(std::copy(pools_.begin(), pools_.end(), pools));
-        const auto* end = std::copy(holds_.begin(), holds_.end(), holds);
+        auto* names =
+            reinterpret_cast<snapshot::NameRecord*>(std::copy(holds_.begin(), holds_.end(), holds));
+        const auto* end = std::copy(names_.begin(), names_.end(), names);
         *header = {.checksum = 0,
                    .version = snapshot::kVersion,
                    .pool_count = static_cast<uint32_t>(pools_.size()),
                    .hold_count = static_cast<uint32_t>(holds_.size()),
                    .truncated = truncated_ ? 1U : 0U,
+                   .name_count = names_.size(),
                    .taken_at_ms = os::monotonic_milliseconds()};
         const uintptr_t checked = address_of(header) + sizeof header->checksum;
         header->checksum = checksum(pointer_to(checked), address_of(end) - checked);
@@ -129,6 +140,23 @@ private:
         });
     }
 
+    void gather_names() {
+        using Kind = snapshot::NameRecord::Kind;
+        names_.clear();
+        const auto add = [&](std::string_view name, snapshot::NameRecord record) {
+            copy_name(record.name, name);
+            truncated_ |= names_.size() == snapshot::kMostNames || names_.push_back(record) != kOk;
+        };
+        ipc::NamedBlock::for_each([&](const ipc::NamedBlock::Summary& named) {
+            add(named.name,
+                {{}, named.creating ? Kind::BlockBeingCreated : Kind::Block, named.size, {}});
+        });
+        ipc::channel::End::for_each([&](ipc::channel::End& end) {
+            const bool sends = end.role() == ipc::channel::Role::Sender;
+            add(end.name(), {{}, sends ? Kind::Sender : Kind::Receiver, 0, end.statistics()});
+        });
+    }
+
     void add(const snapshot::HoldRecord& hold) {
         truncated_ |= holds_.size() == snapshot::kMostHolds || holds_.push_back(hold) != kOk;
     }
@@ -137,6 +165,7 @@ private:
     os::Mapping mapping_;
     Vector<snapshot::PoolRecord> pools_;
     Vector<snapshot::HoldRecord> holds_;
+    Vector<snapshot::NameRecord> names_;
     bool truncated_ = false;
     uint64_t due_ = 0;
 };

@@ -1,9 +1,10 @@
 // What a process that opts in publishes for `umf top`: an anonymous shared object that holds a
-// Header, then its pools, then its holds. Nothing locks it. A reader copies it, and tries again if
+// Header, then its pools, holds and names. Nothing locks it. A reader copies it, and tries again if
 // the checksum is wrong, so neither side can ever hold up the other.
 #pragma once
 
 #include <umf/ext/budget.h>
+#include <umf/ext/channel.h>
 #include <umf/ext/stats.h>
 
 #include <cstdint>
@@ -11,9 +12,10 @@
 namespace umf::snapshot {
 
 inline constexpr const char* kLabel = "umf-monitor";
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 inline constexpr uint32_t kMostPools = 8192;
 inline constexpr uint32_t kMostHolds = 16384;
+inline constexpr uint32_t kMostNames = 4096;
 
 // Any bytes, padded with zeros.
 using Name = char[64];
@@ -24,8 +26,9 @@ struct Header {
     uint32_t version;
     uint32_t pool_count;
     uint32_t hold_count;
-    // Whether there were more pools or holds than fit.
+    // Whether there were more records than fit.
     uint32_t truncated;
+    uint64_t name_count;
     // By the system's monotonic clock.
     uint64_t taken_at_ms;
 };
@@ -50,7 +53,19 @@ struct HoldRecord {
     uint64_t freed;
 };
 
-inline constexpr size_t kObjectSize =
-    sizeof(Header) + kMostPools * sizeof(PoolRecord) + kMostHolds * sizeof(HoldRecord);
+// One open name: of a block, or of a channel's end.
+struct NameRecord {
+    enum class Kind : uint64_t { Block, BlockBeingCreated, Sender, Receiver };
+
+    // Padded with zeros.
+    char name[200];
+    Kind kind;
+    uint64_t block_size;
+    umfx_channel_stats_t channel;
+};
+
+inline constexpr size_t kObjectSize = sizeof(Header) + kMostPools * sizeof(PoolRecord) +
+                                      kMostHolds * sizeof(HoldRecord) +
+                                      kMostNames * sizeof(NameRecord);
 
 } // namespace umf::snapshot

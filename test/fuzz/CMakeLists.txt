@@ -1,3 +1,4 @@
 umf_add_fuzzer(handle_fuzzer SOURCES handle_fuzzer.cpp)
 umf_add_fuzzer(socket_request_fuzzer SOURCES socket_request_fuzzer.cpp)
 umf_add_fuzzer(socket_reply_fuzzer SOURCES socket_reply_fuzzer.cpp)
+umf_add_fuzzer(channel_fuzzer SOURCES channel_fuzzer.cpp)

@@ -37,6 +37,12 @@ public:
     std::string hear() { return process_->channel().read_line().value_or("nothing"); }
     void tell(const std::string& line = "") { process_->channel().write_line(line); }
     void kill() { process_->kill(); }
+    /// Kills it, and tells whether it had neither exited nor crashed.
+    bool was_killed_running() {
+        const bool running = process_->channel().write_line("");
+        kill();
+        return running;
+    }
     uint32_t id() const { return process_->id(); }
     bool ends_well() {
         process_->channel().close_output();

@@ -1,6 +1,8 @@
 // A process for `umf top` to watch. It has two pools, and a child that holds two blocks of the
 // first. It prints the child's id and a held block's address, and runs until its input ends.
+#include <umf/ext/channel.h>
 #include <umf/ext/ipc.h>
+#include <umf/ext/name.h>
 #include <umf/ext/tiers.h>
 #include <umf/pools/pool_disjoint.h>
 #include <umf/pools/pool_scalable.h>
@@ -97,6 +99,15 @@ int main(int argc, char** argv) {
     void* kept = umfPoolMalloc(shared, 8 * kMiB);
     void* freed = umfPoolMalloc(shared, 4 * kMiB);
     const pid_t child = start_holder({Handle(kept), Handle(freed)});
+    if (argc > 1 && std::string_view(argv[1]) == "names") {
+        umfx_named_block_t* named = nullptr;
+        umfx_channel_handle_t sender = nullptr;
+        umfx_channel_handle_t receiver = nullptr;
+        check(umfxNamePublish("weights", kept, 8 * kMiB, nullptr, 0, &named));
+        check(umfxChannelOpenReceiver("frames\n", nullptr, &receiver));
+        check(umfxChannelOpenSender("frames\n", nullptr, &sender));
+        check(umfxChannelSend(sender, nullptr, 0, nullptr, 0, 0, 0));
+    }
     check(umfFree(freed));
     std::printf("%d %p\n", child, kept);
     std::fflush(stdout);

@@ -103,6 +103,7 @@ class Doctor(unittest.TestCase):
         self.assertEqual(list(pathlib.Path("/dev/shm").glob("umf-doctor-*")), [])
         # Whether pidfd works is up to the machine's Yama setting.
         self.assertIn((status, failing), [(0, set()), (1, {"pidfd"})], self.routes)
+        self.assertEqual(self.routes["channel"]["status"], "works")
         for api, route in ("CUDA", "cuda"), ("CUDA", "cuda-vmm"), ("Level_Zero", "level-zero"):
             if api in STAND_INS:
                 self.assertEqual(self.routes[route]["status"], "works")
@@ -129,6 +130,15 @@ class Top(unittest.TestCase):
         with subject(b"tier") as process:
             rows = [(pool["name"], pool["live_bytes"]) for pool in pools_of(process)]
         self.assertEqual(rows, [("tier", 8 * MIB), ("scalable", 6 * MIB), ("tiered", 14 * MIB)])
+
+    def test_names_and_channels(self) -> None:
+        with subject(b"names") as process:
+            text = umf("top", str(process.pid), "--once").stdout
+            shown = json.loads(umf("top", str(process.pid), "--json").stdout)["processes"][0]
+        self.assertIn('name "weights": 8.0 MiB', text)
+        self.assertIn(r'sends to "frames\x0a": 1 message, 1 waiting; 1 sender, 1 receiver', text)
+        self.assertEqual([(end["role"], end["waiting"]) for end in shown["channels"]],
+                         [("receiver", 1), ("sender", 1)])
 
     def test_pools_budget_and_holders(self):
         with subject() as process:

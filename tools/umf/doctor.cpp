@@ -4,7 +4,7 @@
 #include "json.hpp"
 #include "text.hpp"
 
-#include <umf/ext/ipc.h>
+#include <umf/ext/umf.hpp>
 
 #include <filesystem>
 #include <iostream>
@@ -34,6 +34,8 @@ struct Route {
     std::function<void()> prepare = [] {};
     // Throws the reason if there is nothing to try.
     std::function<void()> require = [] {};
+    // In place of exchanging a handle.
+    std::function<void()> trial = {};
 };
 
 std::vector<uint64_t> pattern(uint64_t first) {
@@ -94,6 +96,34 @@ void exchange(const Route& route) {
     producer.channel().receive();
 }
 
+// The block is read after its sender has gone.
+void try_channel(const std::string& name) {
+    constexpr std::chrono::seconds kPatience{20};
+    const Child receiver([&](Channel& parent) {
+        const umfx::receiver in(name);
+        parent.send("");
+        parent.receive(60);
+        const auto message = in.receive(kPatience);
+        if (!message || message->size() != kBytes) {
+            throw std::runtime_error("the message did not arrive");
+        }
+        expect_pattern(std::memcpy, message->data(), kQuestion);
+        parent.send("");
+    });
+    receiver.channel().receive();
+    ask_child([&] {
+        const umfx::pool pool(umfx::provider::os(UMF_MEM_MAP_SHARED));
+        const umfx::block block(pool, kBytes);
+        std::memcpy(block.data(), pattern(kQuestion).data(), kBytes);
+        if (!umfx::sender(name).send(block, "", kPatience)) {
+            throw std::runtime_error("the sender did not find the receiver");
+        }
+        return "";
+    });
+    receiver.channel().send("");
+    receiver.channel().receive();
+}
+
 Json examine(const Route& route) {
     Json finding = {{"route", route.name},
                     {"description", route.description},
@@ -103,7 +133,7 @@ Json examine(const Route& route) {
     try {
         route.require();
         finding["status"] = "fails";
-        exchange(route);
+        route.trial ? route.trial() : exchange(route);
         finding["status"] = "works";
     } catch (const std::runtime_error& error) {
         finding["reason"] = error.what();
@@ -169,6 +199,10 @@ std::vector<Route> all_routes(const std::string& name, const std::string& file) 
          "Point TMPDIR at a writable folder with free space. The pidfd or socket route must work "
          "too.",
          [file] { return file_memory(file); }},
+        {.name = "channel",
+         .description = "a block sent over a channel",
+         .remedy = socket_remedy(),
+         .trial = [name] { try_channel(name); }},
         {.name = "devdax", .description = "a DAX device", .require = [] {
              throw std::runtime_error("a trial would overwrite what a device holds");
          }}};

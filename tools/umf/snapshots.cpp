@@ -48,11 +48,13 @@ const char* try_reading(const fs::path& object, Snapshot& result) {
     if (header.version != snapshot::kVersion) {
         return "it uses another version of the library; run that version's umf";
     }
-    if (header.pool_count > snapshot::kMostPools || header.hold_count > snapshot::kMostHolds) {
+    if (header.pool_count > snapshot::kMostPools || header.hold_count > snapshot::kMostHolds ||
+        header.name_count > snapshot::kMostNames) {
         return kUnsteady;
     }
     std::vector<char> bytes(sizeof header + header.pool_count * sizeof(snapshot::PoolRecord) +
-                            header.hold_count * sizeof(snapshot::HoldRecord));
+                            header.hold_count * sizeof(snapshot::HoldRecord) +
+                            header.name_count * sizeof(snapshot::NameRecord));
     std::memcpy(bytes.data(), &header, sizeof header);
     file.read(bytes.data() + sizeof header, std::ssize(bytes) - std::streamsize{sizeof header});
     if (!file || header.checksum != checksum(bytes.data() + sizeof header.checksum,
@@ -60,7 +62,8 @@ const char* try_reading(const fs::path& object, Snapshot& result) {
         return kUnsteady;
     }
     const char* holds = copy_records(bytes.data() + sizeof header, header.pool_count, result.pools);
-    copy_records(holds, header.hold_count, result.holds);
+    const char* names = copy_records(holds, header.hold_count, result.holds);
+    copy_records(names, header.name_count, result.names);
     const auto now = static_cast<uint64_t>(std::chrono::steady_clock::now().time_since_epoch() /
                                            std::chrono::milliseconds(1));
     result.age_ms = now - std::min(now, header.taken_at_ms);

@@ -17,6 +17,7 @@ struct Snapshot {
     bool truncated = false;
     std::vector<snapshot::PoolRecord> pools;
     std::vector<snapshot::HoldRecord> holds;
+    std::vector<snapshot::NameRecord> names;
 };
 
 // Nothing if the process doesn't publish, or we may not look.

@@ -4,6 +4,7 @@
 #include "snapshots.hpp"
 #include "text.hpp"
 
+#include <cstring>
 #include <iostream>
 #include <langinfo.h>
 #include <sstream>
@@ -13,6 +14,7 @@ namespace umf::tool {
 namespace {
 
 using snapshot::HoldRecord;
+using snapshot::NameRecord;
 using snapshot::PoolRecord;
 using Peers = std::map<uint32_t, std::vector<HoldRecord>>;
 
@@ -71,6 +73,32 @@ Json describe(const PoolRecord& pool, const Peers& peers) {
     return result;
 }
 
+std::string name_of(const NameRecord& record) {
+    return {record.name, strnlen(record.name, sizeof record.name)};
+}
+
+bool is_end(const NameRecord& record) {
+    return record.kind == NameRecord::Kind::Sender || record.kind == NameRecord::Kind::Receiver;
+}
+
+Json describe(const NameRecord& record) {
+    if (!is_end(record)) {
+        return {{"name", name_of(record)},
+                {"bytes", record.block_size},
+                {"creating", record.kind == NameRecord::Kind::BlockBeingCreated}};
+    }
+    const umfx_channel_stats_t& stats = record.channel;
+    return {{"name", name_of(record)},
+            {"role", record.kind == NameRecord::Kind::Sender ? "sender" : "receiver"},
+            {"senders", stats.senders},
+            {"receivers", stats.receivers},
+            {"messages", stats.messages},
+            {"waiting", stats.waiting},
+            {"blocks", stats.blocks},
+            {"dropped", stats.dropped},
+            {"lost", stats.lost}};
+}
+
 Json describe(const std::vector<Snapshot>& processes) {
     Json described = Json::array();
     for (const Snapshot& process : processes) {
@@ -79,12 +107,19 @@ Json describe(const std::vector<Snapshot>& processes) {
         for (size_t index = 0; index < process.pools.size(); ++index) {
             pools.push_back(describe(process.pools[index], holds[index]));
         }
+        Json names = Json::array();
+        Json channels = Json::array();
+        for (const NameRecord& record : process.names) {
+            (is_end(record) ? channels : names).push_back(describe(record));
+        }
         described.push_back({{"pid", process.process},
                              {"command", command_of(process.process)},
                              {"age_ms", process.age_ms},
                              {"truncated", process.truncated},
                              {"problem", process.problem.empty() ? Json() : Json(process.problem)},
-                             {"pools", pools}});
+                             {"pools", pools},
+                             {"names", names},
+                             {"channels", channels}});
     }
     return {{"processes", described}};
 }
@@ -156,6 +191,25 @@ void add_peer(Frame& frame, uint32_t peer, std::vector<HoldRecord> holds) {
     }
 }
 
+void add_name(Frame& frame, const NameRecord& record) {
+    const std::string name = '"' + printable(name_of(record)) + "\": ";
+    if (!is_end(record)) {
+        const bool ready = record.kind == NameRecord::Kind::Block;
+        frame.push_back(
+            {"  name " + name + (ready ? bytes_text(record.block_size) : "being created")});
+        return;
+    }
+    const umfx_channel_stats_t& stats = record.channel;
+    frame.push_back(
+        {(record.kind == NameRecord::Kind::Sender ? "  sends to " : "  receives from ") + name +
+             counted(stats.messages, "message") + ", " + std::to_string(stats.waiting) +
+             " waiting" +
+             (stats.dropped != 0 ? ", " + std::to_string(stats.dropped) + " dropped" : "") +
+             (stats.lost != 0 ? ", " + std::to_string(stats.lost) + " lost" : "") + "; " +
+             counted(stats.senders, "sender") + ", " + counted(stats.receivers, "receiver"),
+         stats.lost != 0 ? Line::Style::Warning : Line::Style::Plain});
+}
+
 void add_title(Frame& frame, const Snapshot& process) {
     frame.push_back({"process " + process_text(process.process), Line::Style::Title});
     const auto warn_if = [&](bool wrong, const std::string& text) {
@@ -204,6 +258,9 @@ Frame make_frame(const std::vector<Snapshot>& processes, size_t width, size_t na
             for (const auto& [peer, held] : holds[index]) {
                 add_peer(frame, peer, held);
             }
+        }
+        for (const NameRecord& record : process.names) {
+            add_name(frame, record);
         }
     }
     return frame;

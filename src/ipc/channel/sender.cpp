@@ -115,12 +115,13 @@ Result<void*> Sender::allocate(Pool& pool, size_t size, int64_t timeout_ms) {
         return pointer;
     }
     block.read_at = os::WatchedHandle::changes();
-    umf_result_t result =
-        find_pool(*pointer) != nullptr
-            ? lend_block(pool, *pointer, &block).store(&block.source)
+    Pool* owner = Pool::from(find_pool(*pointer));
+    const umf_result_t result =
+        owner != nullptr
+            ? lend_block(*owner, *pointer, &block).store(&block.source)
             : fail(kInvalidArgument, "the pool has no tracking, so its blocks can't be shared");
     // The library doesn't see the frees of a client's pool.
-    if (result != kOk || !pool.block_keeper().knows_blocks()) {
+    if (result != kOk || !owner->block_keeper().knows_blocks()) {
         destroy(made->release());
         report_cleanup(result != kOk ? pool.free(*pointer) : kOk);
         return result != kOk ? Result<void*>(result) : pointer;
@@ -162,7 +163,7 @@ ReusedBlock* Sender::find_reused(const Outgoing& message) {
     if (const uint64_t changes = os::WatchedHandle::changes(); block->read_at != changes)
         [[unlikely]] {
         block->read_at = changes;
-        block->source = source_of_loan(*block, *block->pool, message.block);
+        block->source = source_of_loan(*block, *block->source.owner, message.block);
     }
     return block;
 }

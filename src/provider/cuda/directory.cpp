@@ -1,5 +1,6 @@
 #include "provider/cuda/directory.hpp"
 
+#include "ipc/peer_object.hpp"
 #include "utils/hash.hpp"
 #include "utils/os/shared_object.hpp"
 
@@ -10,10 +11,17 @@ namespace {
 struct Entry {
     ipc::Route route;
     uint64_t pages = 0;
+    // The exporter's descriptor may be closed, so only a copy that was kept in time will do.
+    uint64_t withdrawn = 0;
 };
 
 uint64_t digest_with(uint64_t digest, const Entry& entry) {
-    return mix(digest) ^ checksum(&entry, sizeof entry);
+    return mix(digest) ^ checksum(&entry, offsetof(Entry, withdrawn));
+}
+
+bool is_kept(const Entry& entry) {
+    auto copy = ipc::PeerObject::copy_if_kept(entry.route);
+    return copy && *copy;
 }
 
 umf_result_t fail_withdrawn() {
@@ -31,7 +39,8 @@ umf_result_t read_entries(std::span<const Entry> directory, const SharedSpan& sp
         }
         UMF_TRY(entries.push_back(directory[page]));
         const Entry& entry = entries.back();
-        if (entry.pages == 0 || entry.pages > directory.size() - page) {
+        if (entry.pages == 0 || entry.pages > directory.size() - page ||
+            (entry.withdrawn != 0 && !is_kept(entry))) {
             return fail_withdrawn();
         }
         digest = digest_with(digest, entry);
@@ -40,16 +49,50 @@ umf_result_t read_entries(std::span<const Entry> directory, const SharedSpan& sp
     return digest == span.digest && !entries.empty() ? kOk : fail_withdrawn();
 }
 
+// `use` fetches the chunks' descriptors.
+umf_result_t with_entries(const SharedSpan& span,
+                          FunctionRef<umf_result_t(const Vector<Entry>&)> use) {
+    auto object = ipc::fetch(span.directory);
+    UMF_TRY(object);
+    auto size = os::object_size(*object);
+    UMF_TRY(size);
+    auto view = os::Mapping::of(*object, {.size = *size, .protection = UMF_PROTECTION_READ});
+    UMF_TRY(view);
+    const std::span directory(static_cast<const Entry*>(view->address()), *size / sizeof(Entry));
+    Vector<Entry> entries;
+    UMF_TRY(read_entries(directory, span, entries));
+    const bool all_kept = std::all_of(entries.begin(), entries.end(), is_kept);
+    UMF_TRY(use(entries));
+    // The driver's descriptors all look alike, so a reused number passes the check in `fetch`.
+    // Entries that are still listed show that none was closed meanwhile.
+    UMF_TRY(read_entries(directory, span, entries));
+    return all_kept || std::none_of(entries.begin(), entries.end(),
+                                    [](const Entry& entry) { return entry.withdrawn != 0; })
+               ? kOk
+               : fail_withdrawn();
+}
+
 } // namespace
 
-// The entry is cleared before the descriptor is closed, which ImportedSpan::open relies on.
+umf_result_t for_each_route(const SharedSpan& span,
+                            FunctionRef<umf_result_t(const ipc::Route&)> visit) {
+    UMF_TRY(visit(span.directory));
+    return with_entries(span, [&](const Vector<Entry>& entries) {
+        for (const Entry& entry : entries) {
+            UMF_TRY(visit(entry.route));
+        }
+        return kOk;
+    });
+}
+
+// The entry is marked before the descriptor is closed, which with_entries relies on.
 class Directory::Listing final : public Chunk::Attachment {
 public:
     explicit Listing(Entry& place) : place_(place) {}
     ~Listing() override {
         // In a forked child the directory is still the parent's.
         if (offer_.published()) {
-            place_ = {};
+            place_.withdrawn = 1;
         }
     }
 
@@ -164,39 +207,29 @@ umf_result_t Directory::withdraw(const SharedSpan& span) {
 }
 
 Result<Owned<ImportedSpan>> ImportedSpan::open(const SharedSpan& span, CUdevice device) {
-    auto object = ipc::fetch(span.directory);
-    UMF_TRY(object);
-    auto size = os::object_size(*object);
-    UMF_TRY(size);
-    auto view = os::Mapping::of(*object, {.size = *size, .protection = UMF_PROTECTION_READ});
-    UMF_TRY(view);
-    const std::span directory(static_cast<const Entry*>(view->address()), *size / sizeof(Entry));
-    Vector<Entry> entries;
-    UMF_TRY(read_entries(directory, span, entries));
-
     auto made = make<ImportedSpan>();
     UMF_TRY(made);
     ImportedSpan& imported = **made;
-    size_t pages = 0;
-    for (const Entry& entry : entries) {
-        pages += entry.pages;
-    }
-    UMF_TRY(imported.reservation_.reserve(pages * span.page_size, span.page_size));
-    uintptr_t address = imported.range().base;
-    for (const Entry& entry : entries) {
-        const Range range{address, entry.pages * span.page_size};
-        auto descriptor = ipc::fetch(entry.route);
-        UMF_TRY(descriptor);
-        auto chunk = make<Chunk>(range);
-        UMF_TRY(chunk);
-        UMF_TRY((*chunk)->import(*descriptor));
-        UMF_TRY((*chunk)->map(Devices(1) << static_cast<size_t>(device)));
-        UMF_TRY(imported.chunks_.push_back(std::move(*chunk)));
-        address = range.end();
-    }
-    // The driver's descriptors all look alike, so a reused number passes the check in `fetch`.
-    // Entries that are still listed show that none was closed meanwhile.
-    UMF_TRY(read_entries(directory, span, entries));
+    UMF_TRY(with_entries(span, [&](const Vector<Entry>& entries) {
+        size_t pages = 0;
+        for (const Entry& entry : entries) {
+            pages += entry.pages;
+        }
+        UMF_TRY(imported.reservation_.reserve(pages * span.page_size, span.page_size));
+        uintptr_t address = imported.range().base;
+        for (const Entry& entry : entries) {
+            const Range range{address, entry.pages * span.page_size};
+            auto descriptor = ipc::fetch(entry.route);
+            UMF_TRY(descriptor);
+            auto chunk = make<Chunk>(range);
+            UMF_TRY(chunk);
+            UMF_TRY((*chunk)->import(*descriptor));
+            UMF_TRY((*chunk)->map(Devices(1) << static_cast<size_t>(device)));
+            UMF_TRY(imported.chunks_.push_back(std::move(*chunk)));
+            address = range.end();
+        }
+        return kOk;
+    }));
     return made;
 }
 

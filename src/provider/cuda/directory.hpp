@@ -5,6 +5,7 @@
 
 #include "ipc/offer.hpp"
 #include "provider/cuda/virtual_memory.hpp"
+#include "utils/function_ref.hpp"
 #include "utils/os/memory.hpp"
 
 namespace umf::cuda {
@@ -47,6 +48,10 @@ private:
     os::Mapping entries_;
     ipc::Offer offer_;
 };
+
+// The directory's route, and then each chunk's.
+umf_result_t for_each_route(const SharedSpan& span,
+                            FunctionRef<umf_result_t(const ipc::Route&)> visit);
 
 // Another process's chunks, mapped side by side as they lie there. Needs a current context.
 class ImportedSpan : public metadata::Object, Pinned {

@@ -21,6 +21,8 @@ namespace umf::cuda {
 
 // What our additions need. Every driver for CUDA 12 or later has them all.
 #define UMF_CUDA_EXTENDED_CALLS(X) \
+    X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer) \
+    X(cuStreamWriteValue32) X(cuStreamWaitValue32) \
     X(cuInit) X(cuDeviceGet) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) \
     X(cuDevicePrimaryCtxRelease) X(cuMemGetInfo) X(cuMemGetAddressRange) \
     X(cuPointerGetAttribute) X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) \

@@ -66,6 +66,7 @@ public:
     umf_result_t get_ipc_blob(const void* pointer, size_t size, void* blob) override;
     umf_result_t put_ipc_blob(void* blob) override;
     Result<void*> open_ipc_blob(void* blob) override;
+    umf_result_t for_each_ipc_route(const void* blob, RouteVisitor visit) override;
     umf_result_t close_ipc_mapping(void* pointer, size_t size) override;
 
 private:

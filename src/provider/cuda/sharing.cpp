@@ -108,6 +108,11 @@ Result<void*> CudaProvider::open_ipc_blob(void* bytes) {
     return pointer_to(address);
 }
 
+umf_result_t CudaProvider::for_each_ipc_route(const void* bytes, RouteVisitor visit) {
+    auto blob = read_blob(bytes);
+    return !blob || blob->span.chunk_count == 0 ? blob.code() : for_each_route(blob->span, visit);
+}
+
 umf_result_t CudaProvider::close_import(Import& import) {
     ProviderScope scope;
     umf_result_t result = scope.enter(place().context);

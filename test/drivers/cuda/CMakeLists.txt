@@ -6,7 +6,7 @@ endif()
 # LD_LIBRARY_PATH, and the same program run by hand gets the real driver.
 set(folder ${PROJECT_BINARY_DIR}/test-drivers/cuda)
 add_library(cuda_test_driver SHARED allocation.cpp context.cpp graph.cpp per_thread.cpp
-    stream.cpp virtual_memory.cpp work.cpp)
+    stream.cpp stream_words.cpp virtual_memory.cpp work.cpp)
 target_include_directories(cuda_test_driver SYSTEM PUBLIC ${UMF_CUDA_INCLUDE_DIR})
 target_link_libraries(cuda_test_driver PRIVATE test_driver_core Threads::Threads)
 set_target_properties(cuda_test_driver PROPERTIES CXX_VISIBILITY_PRESET hidden)

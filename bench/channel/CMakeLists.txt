@@ -1,0 +1,13 @@
+umf_add_program(bench_channel host.cpp)
+find_path(UMF_ICEORYX_INCLUDE_DIR iceoryx_binding_c/api.h PATH_SUFFIXES iceoryx/v2.0.3)
+find_library(UMF_ICEORYX_LIBRARY iceoryx_binding_c)
+if(UMF_ICEORYX_INCLUDE_DIR AND UMF_ICEORYX_LIBRARY)
+    target_include_directories(bench_channel SYSTEM PRIVATE ${UMF_ICEORYX_INCLUDE_DIR})
+    target_link_libraries(bench_channel PRIVATE ${UMF_ICEORYX_LIBRARY})
+    target_compile_definitions(bench_channel PRIVATE WITH_ICEORYX)
+endif()
+
+if(TARGET umf_cuda_driver)
+    umf_add_program(bench_channel_gpu gpu.cpp LIBRARIES umf_cuda_driver)
+    target_include_directories(bench_channel_gpu PRIVATE ${PROJECT_SOURCE_DIR}/test)
+endif()

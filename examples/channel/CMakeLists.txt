@@ -1,0 +1,7 @@
+# The oldest standard that umf.hpp supports.
+set(CMAKE_CXX_STANDARD 17)
+
+foreach(program send receive pipeline)
+    umf_add_program(channel_${program} ${program}.cpp)
+endforeach()
+umf_add_pair(example_channel PRODUCER channel_send CONSUMER channel_receive LABELS example ISOLATED)
