@@ -24,8 +24,8 @@ size = {64 * MIB}
 count = 6
 """
 # A test, its unit, the bytes of a message, and the messages of a run.
-ROWS = [("polled", "ns", 64, 200_000), ("polled", "ns", 64 * MIB, 200_000),
-        ("sleeping", "ns", 64, 1000), ("rate", "/s", 64, 1_000_000)]
+ROWS = [("polled", "ns", 64, 100_000), ("polled", "ns", 64 * MIB, 100_000),
+        ("sleeping", "ns", 64, 1000), ("rate", "/s", 64, 200_000)]
 WAYS = {"inline": "header only", "give": "allocate, give", "free": "malloc, send, free"}
 
 

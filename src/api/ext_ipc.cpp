@@ -1,5 +1,6 @@
 #include "api/lifecycle.hpp"
 #include "ipc/allocation.hpp"
+#include "ipc/channel/sender.hpp"
 #include "ipc/fork_holds.hpp"
 #include "ipc/hand_over.hpp"
 #include "ipc/keeper.hpp"
@@ -75,7 +76,12 @@ umf_result_t umfxPoolMallocWait(umf_memory_pool_handle_t pool, size_t size, size
         return fail_null();
     }
     ipc::Deadline deadline(timeout_ms);
-    return ipc::allocate_patiently(*Pool::from(pool), size, alignment, deadline).store(ptr);
+    const auto make_room = [&] {
+        ipc::channel::Sender::free_spare_blocks(*Pool::from(pool));
+        return nullptr;
+    };
+    return ipc::allocate_patiently(*Pool::from(pool), size, alignment, deadline, make_room)
+        .store(ptr);
 }
 
 umf_result_t umfxWillFill(void* ptr, size_t size) {

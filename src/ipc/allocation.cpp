@@ -1,7 +1,6 @@
 #include "ipc/allocation.hpp"
 
 #include "core/provider.hpp"
-#include "ipc/channel/sender.hpp"
 #include "utils/os/huge_pages.hpp"
 
 #include <umf/memory_pool.h>
@@ -9,7 +8,7 @@
 namespace umf::ipc {
 
 Result<void*> allocate_patiently(Pool& pool, size_t size, size_t alignment, Deadline& deadline,
-                                 FunctionRef<void*()> instead) {
+                                 FunctionRef<void*()> make_room) {
     if (size == 0) {
         return fail(kInvalidArgument, "a block has at least one byte");
     }
@@ -28,10 +27,9 @@ Result<void*> allocate_patiently(Pool& pool, size_t size, size_t alignment, Dead
         if (!std::exchange(is_first, false) && deadline.passed()) {
             return fail(kTimedOut, "no memory came back in time: %s", last_error_text());
         }
-        if (void* block = instead()) {
+        if (void* block = make_room()) {
             return block;
         }
-        channel::Sender::free_spare_blocks(pool);
         pool.block_keeper().deferred().poll_all();
     }
 }

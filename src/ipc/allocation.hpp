@@ -7,11 +7,9 @@
 namespace umf::ipc {
 
 // Peers end their holds with no signal, so this looks again after pauses of up to a millisecond.
-// Before each look, channels give back the blocks that they keep for reuse. `instead` may find a
-// block elsewhere.
-Result<void*> allocate_patiently(
-    Pool& pool, size_t size, size_t alignment, Deadline& deadline,
-    FunctionRef<void*()> instead = [] { return nullptr; });
+// `make_room` runs before each look, and may give a block from elsewhere.
+Result<void*> allocate_patiently(Pool& pool, size_t size, size_t alignment, Deadline& deadline,
+                                 FunctionRef<void*()> make_room);
 
 umf_result_t prepare_to_fill(Range range);
 

@@ -410,6 +410,13 @@ Result<Receipt*> take_receipt(const void* pointer) {
     return receipt;
 }
 
+void wait_before_unmapping(const void* pointer, DeviceWait wait) {
+    const Lock lock(imports_mutex);
+    if (const OpenBlock* block = open_blocks->find(address_of(pointer))) {
+        block->mapping->last_use = wait;
+    }
+}
+
 Result<Source> source_of_open_block(const void* pointer) {
     const Lock lock(imports_mutex);
     const OpenBlock* block = open_blocks->find(address_of(pointer));

@@ -43,6 +43,16 @@ Result<Range> open_with_receipt(Opener opener, const ParsedHandle& handle, Recei
 // As close_block, but gives the receipt to end, or does nothing and gives NULL if there is none.
 Result<Receipt*> take_receipt(const void* pointer);
 
+// Waits for a device's work, in a context that the function knows how to read.
+struct DeviceWait {
+    umf_result_t (*call)(void* context) = nullptr;
+    void* context = nullptr;
+};
+
+// For an open block that a device may use after its close: its mapping then goes only after the
+// wait.
+void wait_before_unmapping(const void* pointer, DeviceWait wait);
+
 // Of a block that the caller has open, and is about to pass on.
 Result<Source> source_of_open_block(const void* pointer);
 

@@ -59,6 +59,8 @@ Result<Range> Mapping::map() {
 }
 
 umf_result_t Mapping::unmap() {
+    report_cleanup(
+        last_use.call != nullptr && !mapped_in.inherited() ? last_use.call(last_use.context) : kOk);
     return opener.pool != nullptr ? opener.pool->provider().close_ipc_mapping(range.pointer(), size)
                                   : unmap_host_blob(range.pointer());
 }

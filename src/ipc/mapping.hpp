@@ -57,6 +57,8 @@ struct Mapping : TreeNode, metadata::Object {
     Vector<char> blob;
     // Where no cache has the descriptors behind it, and a holder may want to pass it on.
     KeptObjects objects;
+    DeviceWait last_use;
+    ProcessStamp mapped_in;
     Link<Mapping> in_all;
     Link<Mapping> in_pool;
     Link<Mapping> in_queue;

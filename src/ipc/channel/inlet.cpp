@@ -208,6 +208,7 @@ umf_result_t Inlet::open_to(Stream& stream) {
 }
 
 umf_result_t Inlet::release(const void* block, Stream& stream) {
+    wait_before_unmapping(block, stream.wait_for_context());
     auto receipt = take_receipt(block);
     UMF_TRY(receipt);
     auto* slip = static_cast<Slip*>(*receipt);

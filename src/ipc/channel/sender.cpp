@@ -109,8 +109,13 @@ Result<void*> Sender::allocate(Pool& pool, size_t size, int64_t timeout_ms) {
     ReusedBlock& block = **made;
     Deadline deadline(timeout_ms);
     void* spare = nullptr;
-    auto pointer = allocate_patiently(pool, size, 0, deadline,
-                                      [&] { return spare = take_spare(pool, size, true); });
+    auto pointer = allocate_patiently(pool, size, 0, deadline, [&] {
+        spare = take_spare(pool, size, true);
+        if (spare == nullptr) {
+            free_spare_blocks(pool, this, size);
+        }
+        return spare;
+    });
     if (!pointer || spare != nullptr) {
         return pointer;
     }
@@ -139,7 +144,7 @@ Result<void*> Sender::allocate(Pool& pool, size_t size, int64_t timeout_ms) {
     return pointer;
 }
 
-void Sender::free_spare_blocks(Pool& pool) {
+void Sender::free_spare_blocks(Pool& pool, const Sender* waiting, size_t size) {
     Unwanted unwanted;
     for_each([&](End& end) {
         if (end.role() == kRole) {
@@ -147,7 +152,7 @@ void Sender::free_spare_blocks(Pool& pool) {
             const Lock lock(sender.mutex_);
             sender.collect(true);
             for (ReusedBlock& block : sender.list_of(Place::Spare)) {
-                if (block.pool == &pool) {
+                if (block.pool == &pool && (&sender != waiting || block.size != size)) {
                     sender.discard(block, unwanted);
                 }
             }
@@ -254,6 +259,9 @@ umf_result_t Sender::send(const Outgoing& message, int64_t timeout_ms) {
     UMF_TRY(persist(timeout_ms,
                     [&]() UMF_UNCHECKED_LOCKS { return try_send(message, source, was_reused); }));
     if (message.give && message.block != nullptr && !was_reused) {
+        if (message.stream != nullptr && source.owner == nullptr) {
+            wait_before_unmapping(message.block, message.stream->wait_for_context());
+        }
         report_cleanup(source.owner != nullptr
                            ? source.owner->free(const_cast<void*>(message.block))
                            : close_block(message.block));

@@ -16,8 +16,8 @@ public:
     Result<void*> allocate(Pool& pool, size_t size, int64_t timeout_ms);
     umf_result_t send(const Outgoing& message, int64_t timeout_ms);
 
-    // Those of every sender in the process. Hold no lock.
-    static void free_spare_blocks(Pool& pool);
+    // Those of every sender in the process, but for what one of them is waiting for. Hold no lock.
+    static void free_spare_blocks(Pool& pool, const Sender* waiting = nullptr, size_t size = 0);
 
 private:
     using Blocks = List<ReusedBlock, &ReusedBlock::link>;

@@ -1,6 +1,7 @@
 // How a device's streams order a channel's messages: by writing and awaiting words of a lane.
 #pragma once
 
+#include "ipc/importer.hpp"
 #include "utils/list.hpp"
 #include "utils/metadata.hpp"
 #include "utils/os/memory.hpp"
@@ -28,6 +29,8 @@ public:
     // Until the word has that value, or one that counts as later.
     virtual umf_result_t await(Word& word, uint32_t value) = 0;
     virtual umf_result_t synchronize() = 0;
+    // Good after the stream itself is gone.
+    virtual DeviceWait wait_for_context() = 0;
 
 protected:
     ~Stream() = default;

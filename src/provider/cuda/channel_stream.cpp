@@ -65,6 +65,15 @@ umf_result_t ChannelStream::await(Word& word, uint32_t value) {
     return UMF_CUDA_CALL(cuStreamWaitValue32, stream_, *address, value, CU_STREAM_WAIT_VALUE_GEQ);
 }
 
+ipc::DeviceWait ChannelStream::wait_for_context() {
+    const auto wait = [](void* context) {
+        ProviderScope scope;
+        UMF_TRY(scope.enter(static_cast<CUcontext>(context)));
+        return cuda::synchronize(static_cast<CUcontext>(context));
+    };
+    return {wait, context_};
+}
+
 umf_result_t ChannelStream::synchronize() {
     return UMF_CUDA_CALL(cuStreamSynchronize, stream_);
 }

@@ -15,6 +15,7 @@ public:
     umf_result_t write(Word& word, uint32_t value) override;
     umf_result_t await(Word& word, uint32_t value) override;
     umf_result_t synchronize() override;
+    ipc::DeviceWait wait_for_context() override;
 
 private:
     CUstream stream_ = nullptr;
