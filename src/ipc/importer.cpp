@@ -40,6 +40,24 @@ umf_result_t add_hold(OpenBlock& block) UMF_REQUIRES(imports_mutex) {
     return kOk;
 }
 
+Source source_of(const OpenBlock& block, const void* pointer) UMF_REQUIRES(imports_mutex) {
+    const Mapping& mapping = *block.mapping;
+    return Source{{.length = static_cast<uint32_t>(sizeof(HandleHeader) + mapping.blob.size()),
+                   .block_slot = block.slot,
+                   .window_slot = mapping.slot,
+                   .table = mapping.exporter->route(),
+                   .block_generation = block.generation,
+                   .window_generation = mapping.generation,
+                   .window_size = mapping.size,
+                   .block_offset = block.range.base - mapping.range.base,
+                   .block_size = block.range.size,
+                   .offset = address_of(pointer) - mapping.range.base},
+                  {mapping.blob.data(), mapping.blob.size()},
+                  mapping.opener.pool != nullptr ? &mapping.opener.pool->provider() : nullptr,
+                  nullptr,
+                  mapping.opener.pool};
+}
+
 class OpenBlocks {
 public:
     // Gives an empty range where it takes open_slowly().
@@ -426,34 +444,21 @@ Result<Source> source_of_open_block(const void* pointer) {
     if (block->receipt != nullptr) {
         block->receipt->note_held();
     }
-    const Mapping& mapping = *block->mapping;
-    return Source{{.length = static_cast<uint32_t>(sizeof(HandleHeader) + mapping.blob.size()),
-                   .block_slot = block->slot,
-                   .window_slot = mapping.slot,
-                   .table = mapping.exporter->route(),
-                   .block_generation = block->generation,
-                   .window_generation = mapping.generation,
-                   .window_size = mapping.size,
-                   .block_offset = block->range.base - mapping.range.base,
-                   .block_size = block->range.size,
-                   .offset = address_of(pointer) - mapping.range.base},
-                  {mapping.blob.data(), mapping.blob.size()},
-                  mapping.opener.pool != nullptr ? &mapping.opener.pool->provider() : nullptr,
-                  nullptr,
-                  mapping.opener.pool};
+    return source_of(*block, pointer);
 }
 
 void keep_for_passing_on(const void* pointer) {
     Result<KeptObjects> objects = kUnknown;
     const Lock lock(imports_mutex);
-    Mapping* mapping = cache->containing(address_of(pointer));
-    if (mapping != nullptr && mapping->objects.empty()) {
+    const OpenBlock* block = open_blocks->find(address_of(pointer));
+    if (block != nullptr && block->mapping->objects.empty()) {
+        Mapping& mapping = *block->mapping;
+        const Source source = source_of(*block, pointer);
         {
             const Unlock unlocked(imports_mutex);
-            auto source = source_of_open_block(pointer);
-            objects = source ? source->keep_objects() : source.code();
+            objects = source.keep_objects();
         }
-        mapping->objects.swap(*objects);
+        mapping.objects.swap(*objects);
     }
 }
 

@@ -75,6 +75,20 @@ TEST_F(CudaChannel, OrdersKernelsWhileNeitherHostWaits) {
     EXPECT_EQ(wrong_words_.get(), 0U);
 }
 
+TEST_F(CudaChannel, KeepsABlockThatHasComeBackExportedForReuse) {
+    const umfx::receiver in = open_receiver();
+    const umfx::sender out(shared_name());
+    send(out, 1);
+    EXPECT_OK(check_next(in));
+    stream_.finish();
+    // Allocating another size frees the spare blocks that can't be reused.
+    void* block = nullptr;
+    EXPECT_EQ(out.stats().blocks, 0U);
+    EXPECT_OK(umfxChannelAllocate(out.get(), pool_.get(), 2 * kSize, 0, &block));
+    EXPECT_EQ(stats_of(pool_.get()).exported_blocks, 2U);
+    EXPECT_OK(umfFree(block));
+}
+
 TEST_F(CudaChannel, DeliversAfterTheSenderHasDestroyedItsPoolAndExited) {
     play("sender", [&](Channel& /*test*/) {
         for (uint32_t value = 0; value < 3; ++value) {
