@@ -15,7 +15,8 @@ umf_add_test(cuda_test
     ARGS --gtest_filter=-*IpcSuite* ${UMF_CUDA_TEST_OPTIONS})
 
 umf_add_test(cuda_channel_test SOURCES channel_test.cpp cuda_rig.cpp
-    LIBRARIES umf_gpu_suite umf_test_support umf_cuda_driver ${UMF_CUDA_TEST_OPTIONS})
+    LIBRARIES umf_gpu_suite umf_test_support umf_cuda_driver
+    ARGS --gtest_filter=CudaChannel.* ${UMF_CUDA_TEST_OPTIONS})
 
 # Each peer process takes most of a second to start on a real GPU, so the suite runs in parts.
 foreach(memory CudaDevice CudaVirtual)
