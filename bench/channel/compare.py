@@ -93,7 +93,8 @@ def main() -> int:
             peer = measure(options.runs, program, "iceoryx", test, size, count) if running else None
             show("iceoryx", peer, unit)
             few = 5 if size > MIB else min(count, 20_000)
-            show("Unix socket", measure(options.runs, program, "socket", test, size, few), unit, peer)
+            copied = measure(options.runs, program, "socket", test, size, few)
+            show("Unix socket", copied, unit, peer)
             for way, name in WAYS.items():
                 if size <= 4096 or way != "inline":
                     ours(name, unit, peer, "bench_channel", way, test, size,

@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kSize = 4 * kMiB;
 
+// An actor that is to end well returns from the test, since the driver checks for leaks at exit.
 class CudaChannel : public testing::Test {
 protected:
     void send(const umfx::sender& out, uint32_t value) {
@@ -41,22 +42,24 @@ protected:
 };
 
 TEST_F(CudaChannel, OrdersKernelsWhileNeitherHostWaits) {
-    play("sender", [&](Channel& test) {
+    if (role() == "sender") {
+        const auto test = Channel::from_standard_streams();
         const umfx::sender out(shared_name());
         send(out, 1);
         stream_.finish();
-        test.read_line();
+        test->read_line();
         stream_.stall(gate_, kLong);
         send(out, 2);
-        test.read_line();
+        test->read_line();
         gate_.set(1);
         stream_.finish();
-        test.write_line("filled");
-        test.read_line();
+        test->write_line("filled");
+        test->read_line();
         // The receiver's kernel has not run yet, so this must be another block.
         send(out, 3);
         stream_.finish();
-    });
+        return;
+    }
     const umfx::receiver in = open_receiver();
     Actor sender("sender");
     EXPECT_OK(check_next(in));
@@ -90,14 +93,15 @@ TEST_F(CudaChannel, KeepsABlockThatHasComeBackExportedForReuse) {
 }
 
 TEST_F(CudaChannel, DeliversAfterTheSenderHasDestroyedItsPoolAndExited) {
-    play("sender", [&](Channel& /*test*/) {
+    if (role() == "sender") {
         for (uint32_t value = 0; value < 3; ++value) {
             send(umfx::sender(shared_name()), value);
         }
         stream_.finish();
         pool_.reset();
         provider_.reset();
-    });
+        return;
+    }
     const umfx::receiver in = open_receiver();
     EXPECT_TRUE(Actor("sender").ends_well());
     while (check_next(in) == kOk) {
