@@ -66,7 +66,7 @@ public:
         Finished finished;
         const Lock lock(exports_mutex);
         HandOver* record = by_ticket_.find(key_for(header));
-        return record != nullptr && finish(*record, finished);
+        return record != nullptr && conclude(*record, finished);
     }
 
     void end_with(PoolExports& exports) {
@@ -79,7 +79,7 @@ public:
             if (record.has_keeper || record.table == nullptr) {
                 record.leave_pool();
             } else {
-                finish(record, finished);
+                conclude(record, finished);
             }
         }
     }
@@ -115,13 +115,13 @@ private:
             if (list.first()->outstanding()) {
                 list.push_back(*list.pop_front());
             } else {
-                finish(*list.first(), finished);
+                conclude(*list.first(), finished);
             }
         }
     }
 
     // True if it had not been opened.
-    bool finish(HandOver& record, Finished& finished) UMF_REQUIRES(exports_mutex) {
+    bool conclude(HandOver& record, Finished& finished) UMF_REQUIRES(exports_mutex) {
         const bool was_open = record.table->withdraw(record.ticket);
         record.end();
         by_ticket_.remove(record);
