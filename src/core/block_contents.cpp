@@ -19,9 +19,9 @@ bool host_can_write(Regions& regions, const void* block) {
     return stated ? *stated : regions.host_can_write(block);
 }
 
-Range whole_pages(Range range) {
-    const uintptr_t first = round_up(range.base, os::page_size());
-    return {first, std::max(round_down(range.end(), os::page_size()), first) - first};
+Range whole_pages(Regions& regions, Range range) {
+    const uintptr_t first = round_up(range.base, regions.purge_unit());
+    return {first, std::max(round_down(range.end(), regions.purge_unit()), first) - first};
 }
 
 // How its last owner used the memory is the best guess at how the next one will.
@@ -43,9 +43,9 @@ umf_result_t zero_range(Regions& regions, Range range) {
     if (!host_can_write(regions, range.pointer())) {
         return regions.provider().fill_with_zeros(range);
     }
-    const Range pages = whole_pages(range);
-    if (range.size >= kLeastPurgedZeros && regions.provider().traits().purgeable &&
-        was_mostly_unused(pages) && regions.purge(pages)) {
+    const bool may_purge = range.size >= kLeastPurgedZeros && regions.provider().traits().purgeable;
+    if (const Range pages = may_purge ? whole_pages(regions, range) : Range{};
+        pages.size != 0 && was_mostly_unused(pages) && regions.purge(pages)) {
         std::memset(range.pointer(), 0, pages.base - range.base);
         range = {pages.end(), range.end() - pages.end()};
     }
@@ -73,7 +73,7 @@ umf_result_t move_contents(Regions& regions, Range from, void* to, bool may_purg
         const uintptr_t end = purges ? round_down(step.end() + kMoveStep, kMoveStep) : from.end();
         step = {step.end(), std::min(end, from.end()) - step.end()};
         std::memcpy(static_cast<char*>(to) + (step.base - from.base), step.pointer(), step.size);
-        if (const Range pages = whole_pages(step); purges && pages.size != 0) {
+        if (const Range pages = purges ? whole_pages(regions, step) : Range{}; pages.size != 0) {
             regions.purge(pages);
         }
     }

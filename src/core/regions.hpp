@@ -47,6 +47,7 @@ public:
     // Gives whole pages of one region back to the system, where that does anything. They then read
     // as zeros if the provider's new memory does.
     bool may_purge() const;
+    size_t purge_unit() const;
     bool purge(Range pages);
     void stop_purging() { purges_stopped_ = true; }
 

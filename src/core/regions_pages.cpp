@@ -1,6 +1,7 @@
 // Purging the pages of regions, and asking for huge ones.
 #include "core/builtin_provider.hpp"
 #include "core/regions.hpp"
+#include "utils/os/memory.hpp"
 
 namespace umf {
 namespace {
@@ -13,6 +14,10 @@ constexpr uint16_t kMostHugeRuns = 1024;
 bool Regions::may_purge() const {
     return !observed() && !purges_stopped_.load(std::memory_order_relaxed) &&
            provider_.may_be_purged();
+}
+
+size_t Regions::purge_unit() const {
+    return std::max(os::page_size(), provider_.min_page_size_or_zero());
 }
 
 bool Regions::purge(Range pages) {

@@ -21,7 +21,7 @@ struct ArenaSpec {
     bool release_idle = true;
 };
 
-// Each extent of its ranges is one region. The provider is never called under the arena's lock.
+// Each extent of its ranges is in one region. The provider is never called under the arena's lock.
 class alignas(kCacheLine) Arena final : public LargeBlocks, public metadata::Object, Pinned {
 public:
     // What the lookup of a slab needs to be quick.

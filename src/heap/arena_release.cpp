@@ -61,7 +61,8 @@ void Arena::decay(bool quiet) {
     policy_.start_period(holding());
 }
 
-// At the edge of a taken piece.
+// At the edge of a taken piece. It asks even at an extent's edge, since a fork in the midst of
+// join_at leaves the child one region for two extents.
 bool Arena::split_at(uintptr_t address) {
     umf_result_t result = kOk;
     {
@@ -69,8 +70,8 @@ bool Arena::split_at(uintptr_t address) {
         result = regions_.split_at(address);
     }
     split_unit_ = result == kNotSupported ? 0 : split_unit_;
-    if (result == kOk) {
-        ranges_.containing(address)->starts_extent = true;
+    if (Piece* upper = ranges_.containing(address); upper != nullptr && result == kOk) {
+        upper->starts_extent = true;
     }
     return result == kOk;
 }
@@ -98,8 +99,7 @@ Result<size_t> Arena::release_part(Piece& part) {
     const Range range = part.range;
     {
         const Reshaping turn(*this);
-        if (!(part.starts_extent || split_at(range.base)) ||
-            !(RangeAllocator::ends_extent(part) || split_at(range.end()))) {
+        if (!split_at(range.base) || !split_at(range.end())) {
             ranges_.give_back(part);
             return size_t{0};
         }

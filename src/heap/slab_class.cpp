@@ -61,7 +61,7 @@ size_t SlabClass::take(std::span<LooseBlock> out, Slab* new_slab) {
         }
     }
     counters_.blocks_taken += taken;
-    taken_.add(*shard_.live, taken * spec_.block_size);
+    taken_.add(shard_.live, taken * spec_.block_size);
     note_free_blocks();
     return taken;
 }
@@ -89,7 +89,7 @@ size_t SlabClass::put(std::span<LooseBlock> blocks, SlabList& surplus) {
         }
     }
     counters_.blocks_returned += blocks.size() - others;
-    taken_.subtract(*shard_.live, (blocks.size() - others) * spec_.block_size);
+    taken_.subtract(shard_.live, (blocks.size() - others) * spec_.block_size);
     note_free_blocks();
     return others;
 }

@@ -97,9 +97,7 @@ struct Shard : metadata::Object, Pinned {
     static constexpr size_t kMost = 64;
 
     size_t index = 0;
-    // The first shard counts in the pool's figure, and the others in their own part of it.
-    LiveBytes* live = nullptr;
-    LiveBytes own_live;
+    LiveBytes live;
     // Each is made on first use, which keeps an idle pool small.
     Vector<std::atomic<SlabClass*>> classes;
     std::atomic<uint32_t> threads{0};

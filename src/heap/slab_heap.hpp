@@ -44,7 +44,7 @@ class SlabHeap final : CacheSet {
 public:
     static constexpr size_t kLargestBlock = size_t{1} << 31;
 
-    SlabHeap(SlabSource& source, LiveBytes& live) : source_(source), live_(live) {}
+    SlabHeap(SlabSource& source, LiveBytes& live) : source_(source) { taken_.count_towards(&live); }
     ~SlabHeap() { finish(); }
 
     umf_result_t start(const HeapSpec& spec);
@@ -122,6 +122,7 @@ private:
     // slab_heap_caches.cpp: the slow paths of threads' caches.
     Shard& home_of(ThreadCache& cache) UMF_REQUIRES(cache.mutex);
     Shard& own_shard(ThreadCache* cache);
+    size_t heap_budget() const;
     bool grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec, bool is_own)
         UMF_REQUIRES(cache.mutex);
     void* take_block(ThreadCache* cache, SlabClass& slab_class, size_t size_class, Slab* new_slab);
@@ -135,7 +136,8 @@ private:
     // The least that any slab has shown.
     std::atomic<size_t> slab_alignment_{0};
     SlabSource& source_;
-    LiveBytes& live_;
+    // The blocks that are out of their slabs.
+    LiveBytes taken_;
     bool checked_ = false;
     HeapSpec spec_;
     std::atomic<Shard*> shards_[Shard::kMost] = {};

@@ -6,7 +6,9 @@
 namespace umf::heap {
 namespace {
 
-// What the bins of one thread, and of all threads together, may hold. Any thread may have a little.
+// What the bins of one thread, and of all threads together, may hold; or if that is more, a share
+// of the blocks that are out of their slabs. Any thread may have a little.
+constexpr size_t kCachedShare = 2;
 constexpr size_t kThreadBudget = 4 * kMiB;
 constexpr size_t kHeapBudget = 64 * kMiB;
 constexpr size_t kBeyondHeapBudget = 32 * kKiB;
@@ -27,7 +29,16 @@ void count_slow_path(ThreadCache& cache) {
                            std::memory_order_relaxed);
 }
 
+size_t taken_by(ThreadCache& cache) {
+    const Shard* home = cache.front().shard.load(std::memory_order_relaxed);
+    return home != nullptr ? home->live.now() : 0;
+}
+
 } // namespace
+
+size_t SlabHeap::heap_budget() const {
+    return std::max(kHeapBudget, taken_.now() / kCachedShare);
+}
 
 // The first of those with the fewest threads.
 Shard& SlabHeap::home_of(ThreadCache& cache) {
@@ -76,9 +87,9 @@ bool SlabHeap::grow_bin(ThreadCache& cache, Bin& bin, const ClassSpec& spec, boo
     const size_t added = (capacity - bin.capacity()) * spec.block_size;
     const size_t total = cache.capacity_bytes.load(std::memory_order_relaxed) + added;
     // Large blocks leave a part of the budget to small ones, which are asked for more often.
-    if (added == 0 ||
-        total > (spec.block_size > FastPath::kFineSizes ? kThreadBudget / 4 * 3 : kThreadBudget) ||
-        (total > kBeyondHeapBudget && cache_capacity_bytes_.load() + added > kHeapBudget)) {
+    const size_t budget = std::max(kThreadBudget, taken_by(cache) / kCachedShare);
+    if (added == 0 || total + (spec.block_size > FastPath::kFineSizes ? kMiB : 0) > budget ||
+        (total > kBeyondHeapBudget && cache_capacity_bytes_.load() + added > heap_budget())) {
         return false;
     }
     if (!ThreadCache::replace_stack(bin, capacity)) {
@@ -128,7 +139,10 @@ void SlabHeap::release(Slab& slab, LooseBlock block) {
     if (checked_) [[unlikely]] {
         os::forbid_access({block.address, spec.block_size});
     }
-    ThreadCache* cache = spec.cached_blocks != 0 ? own_cache() : nullptr;
+    // The C library frees after a thread's destructors have run, when nothing would end a new
+    // state. A thread that does nothing but free gets its state from the fork gate.
+    ThreadCache* cache =
+        spec.cached_blocks != 0 && has_state(peek_thread()) ? own_cache() : nullptr;
     SlabList surplus;
     bool cached = false;
     if (cache != nullptr) {
@@ -212,6 +226,7 @@ void SlabHeap::decay_if_due(uint64_t now_ms) {
     if (now_ms < end) [[likely]] {
         // Idle threads make way for busy ones when the budget runs out.
         if (cache_capacity_bytes_.load(std::memory_order_relaxed) > kHeapBudget - kMiB &&
+            cache_capacity_bytes_.load(std::memory_order_relaxed) > heap_budget() - kMiB &&
             last_shortage_ms_ + kSlowTickMs < now_ms &&
             last_shortage_ms_.exchange(now_ms) != now_ms) {
             drain_caches(Drain::IdleIfLarge);

@@ -4,7 +4,6 @@
 #include "core/block_contents.hpp"
 #include "heap/arena.hpp"
 #include "pool/block_pool.hpp"
-#include "utils/os/memory.hpp"
 
 #include <array>
 
@@ -182,7 +181,7 @@ protected:
 
     void purge_sparse_slabs(uint8_t idle_periods) {
         if (regions().may_purge() && provider().traits().purgeable) {
-            slabs_.purge_sparse_slabs(idle_periods, os::page_size(),
+            slabs_.purge_sparse_slabs(idle_periods, regions().purge_unit(),
                                       [&](Range pages) { regions().purge(pages); });
         }
     }

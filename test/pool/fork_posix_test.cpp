@@ -98,6 +98,26 @@ INSTANTIATE_TEST_SUITE_P(Builtin, ForkOfSharedMemory,
                                                                         named_shared_os_kind()})),
                          pairing_name);
 
+TEST(ForkWhileRegionsJoin, LeavesTheChildASoundHeap) {
+    const Provider provider = make_os_provider();
+    const Pool pool = make_scalable_pool(provider.get());
+    void* lowest = umfPoolMalloc(pool.get(), kMiB);
+    const BusyThreads growing(1, [&](size_t /*thread*/) {
+        umfFree(umfPoolMalloc(pool.get(), 64 * kMiB));
+        umfPoolTrimMemory(pool.get(), 0);
+    });
+    for (size_t round = 0; round < rounds(300); ++round) {
+        ASSERT_TRUE(passes_in_forked_child([&] {
+            void* block = umfPoolMalloc(pool.get(), 64 * kMiB);
+            EXPECT_OK(umfPoolTrimMemory(pool.get(), 0));
+            EXPECT_OK(umfFree(block));
+            EXPECT_OK(umfPoolTrimMemory(pool.get(), 0));
+            EXPECT_NE(umfPoolMalloc(pool.get(), 200 * kMiB), nullptr) << umfxLastErrorText();
+            EXPECT_OK(umfFree(lowest));
+        }));
+    }
+}
+
 // Neither provider says that its memory is shared.
 TEST(ForkOfUndeclaredSharedMemory, TheChildHandsOutNoneOfIt) {
     constexpr size_t kSize = 8 * kMiB;

@@ -5,6 +5,8 @@
 #include "support/recording_provider.hpp"
 #include "support/storage.hpp"
 
+#include <umf/ext/provider.h>
+
 namespace umf::test {
 namespace {
 
@@ -51,6 +53,29 @@ TEST(OddProvider, AlignmentHoldsThoughThePageSizeIsOverstated) {
         }
         EXPECT_OK(umfPoolTrimMemory(pool.get(), 0));
         EXPECT_EQ(record.live_bytes(), 0U) << kind.name;
+    }
+}
+
+TEST(OddProvider, IsAskedToPurgeOnlyItsOwnWholePages) {
+    umf_memory_provider_ops_t ops = RecordingProvider::ops();
+    ops.get_min_page_size = [](void* /*self*/, const void* /*ptr*/, size_t* size) {
+        *size = 2 * kMiB;
+        return kOk;
+    };
+    ops.alloc = [](void* self, size_t size, size_t /*alignment*/, void** ptr) {
+        return RecordingProvider::ops().alloc(self, size, 2 * kMiB, ptr);
+    };
+    RecordingProvider record;
+    const Provider provider = record.create(ops);
+    const umfx_provider_traits_t traits{.zeroed = UMFX_TRAIT_YES};
+    ASSERT_OK(umfxMemoryProviderSetTraits(provider.get(), &traits));
+    const Pool pool = make_scalable_pool(provider.get());
+    void* block = umfPoolMalloc(pool.get(), 9 * kMiB);
+    ASSERT_NE(umfPoolMalloc(pool.get(), 500 * kKiB), nullptr);
+    ASSERT_NE(umfPoolRealloc(pool.get(), block, 20 * kMiB), nullptr);
+    EXPECT_GT(record.count(Op::kPurgeForce), 0U);
+    for (const Call& purge : record.calls(Op::kPurgeForce)) {
+        EXPECT_EQ((address_of(purge.ptr) | purge.size) % (2 * kMiB), 0U) << purge;
     }
 }
 

@@ -55,6 +55,27 @@ TEST(Proxy, TheHeapsFiguresAndTrimCoverThePool) {
     EXPECT_LE(mallinfo2().arena, reserved - 3 * kMiB);
 }
 
+// As they end, they free what the C library kept of earlier threads.
+TEST(Proxy, DetachedThreadsThatNeverAllocateLeaveNothing) {
+    static pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, nullptr, 17);
+    const auto run_bursts = [](int count) {
+        for (; count > 0; --count) {
+            for (int index = 0; index < 16; ++index) {
+                const auto wait = [](void* none) { return pthread_barrier_wait(&barrier), none; };
+                pthread_t thread{};
+                ASSERT_EQ(pthread_create(&thread, nullptr, wait, nullptr), 0);
+                pthread_detach(thread);
+            }
+            pthread_barrier_wait(&barrier);
+        }
+    };
+    run_bursts(20);
+    const size_t before = resources_in_use().resident_bytes;
+    run_bursts(150);
+    EXPECT_LT(resources_in_use().resident_bytes, before + 3 * kMiB);
+}
+
 TEST(Proxy, TheWholeFamilyComesFromOnePool) {
     constexpr size_t kSize = 1000;
     const Block first = own(malloc(kSize));
