@@ -67,7 +67,8 @@ TEST_P(ThreadCaches, ShortThreadsLeaveNothingBehind) {
     come_and_go(20);
     const Resources before = resources_in_use();
     come_and_go(rounds(2000));
-    EXPECT_TRUE(stayed_flat(before, resources_in_use()));
+    // MinGW's threads library makes an event for a lock of its own when that is first contended.
+    EXPECT_TRUE(stayed_flat(before, resources_in_use(), {kOnWindows ? 2U : 0U, 4, kMiB}));
 }
 
 TEST_P(ThreadCaches, AThreadOutlivesPoolsWhoseSuccessorsReuseTheirPlace) {

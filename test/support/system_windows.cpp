@@ -6,6 +6,8 @@
 
 #include <array>
 #include <cstdlib>
+#include <cstring>
+#include <vector>
 
 namespace umf::test {
 
@@ -49,7 +51,13 @@ Access access_at(const void* ptr) {
 }
 
 void set_environment(const char* name, const char* value) {
-    EXPECT_EQ(_putenv_s(name, value != nullptr ? value : ""), 0);
+    // The narrow call would read the text in the system's code page.
+    const auto widen = [](const char* text) {
+        std::vector<wchar_t> wide(std::strlen(text) + 1);
+        MultiByteToWideChar(CP_UTF8, 0, text, -1, wide.data(), static_cast<int>(wide.size()));
+        return wide;
+    };
+    EXPECT_EQ(_wputenv_s(widen(name).data(), widen(value != nullptr ? value : "").data()), 0);
 }
 
 void* find_symbol(const char* library, const char* name) {
