@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 namespace umf::test {
 namespace {
@@ -132,6 +133,24 @@ TEST(SharingResources, AreNotAskedOfTheSystemInASteadyFlow) {
     flow(50000);
     EXPECT_EQ(stats_of(pool.get()).live_blocks, 1U);
     EXPECT_EQ(stats_of(pool.get()).reserved_bytes, reserved);
+}
+
+TEST(SharingAfterClosedDescriptors, GivesAnExportedBlockThePresentRoute) {
+    if (ran_in_new_process()) {
+        return;
+    }
+    const umfx::pool pool = shared_pool();
+    const umfx::block block = patterned(pool, kSize, 1);
+    const HandleBytes before = export_handle(block.get());
+    for (const auto& [number, target] : open_descriptors()) {
+        if (target.starts_with("/memfd:umf-exports")) {
+            close(number);
+        }
+    }
+    const umfx::pool other = shared_pool();
+    const HandleBytes after = export_handle(block.get());
+    EXPECT_NE(after, before);
+    EXPECT_TRUE(has_pattern(umfx::ipc_import(after.data(), after.size()).data(), kSize, 1));
 }
 
 TEST(SharingWithAStoppedPeer, StillFindsTheNameThroughAnotherAndNeverHangs) {
