@@ -352,7 +352,9 @@ private:
         auto old = block_at(pointer);
         UMF_TRY(old);
         if (heap::FastPath::may_stay(size, old->range.size)) {
-            return pointer;
+            // To the tier's watcher it is a new block.
+            UMF_TRY(old->pool->tell_freed(pointer, [] { return kOk; }));
+            return old->pool->tell_allocated(pointer, size);
         }
         auto block = place(size, 0, [&](Pool& pool) -> Result<void*> {
             if (&pool == old->pool) {

@@ -149,9 +149,9 @@ class Profile(unittest.TestCase):
         self.assertIn(sum(stack["bytes"] >> 20 for stack in stacks_of(file)), range(1, 100))
 
     def test_folded_stacks(self) -> None:
-        stacks_of("--folded", self.folder / "out", "--", SUBJECT, "doors")
+        stacks_of("--interval=1", "--folded", self.folder / "out", "--", SUBJECT, "doors")
         self.assertRegex((self.folder / "out").read_text(),
-                         r"(?m)^pool \w+;_start;.*;main;every_door;by_large_block 1048576\d\d$")
+                         r"(?m)^pool \w+;_start;.*;main;every_door;by_large_block 104857600$")
 
     def test_pprof_reads_it(self) -> None:
         output = self.folder / "heap.pb.gz"
