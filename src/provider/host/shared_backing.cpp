@@ -12,7 +12,7 @@ namespace {
 // The system grants a shared mapping of any size, and the process is killed when it uses too much.
 umf_result_t check_as_private(size_t size, os::Protection protection) {
     constexpr size_t kSurelyModest = 64 * kMiB;
-    if (size <= kSurelyModest) {
+    if (size <= kSurelyModest || os::kChargesSharedMappings) {
         return kOk;
     }
     auto trial = os::map_private(size, 0, protection);

@@ -35,6 +35,9 @@ Range spare_addresses();
 // when they are touched or reserved.
 Result<bool> overcommit_is_strict();
 
+// Mapping a shared object then fails where private memory of its size would.
+inline constexpr bool kChargesSharedMappings = kIsWindows;
+
 // Fresh zeroed pages. `alignment` is at most a page, or any multiple of one. They lie at the hint
 // only if nothing else does.
 Result<void*> map_private(size_t size, size_t alignment, Protection protection,
