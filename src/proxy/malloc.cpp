@@ -32,6 +32,9 @@ constinit size_t no_count = 0;
 template <class Attempt>
 UMF_INLINE bool try_counted(size_t size, Attempt attempt) {
     size_t& left = *bytes_until_sample;
+    if (size < left && cache == nullptr) {
+        __builtin_unreachable(); // A thread gets its count only with its cache.
+    }
     if (size >= left || !attempt(heap.for_counted_blocks)) {
         return false;
     }
