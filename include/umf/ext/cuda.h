@@ -81,7 +81,8 @@ umf_result_t umfxCUDAFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr,
 umf_result_t umfxCUDAFreeAfterStream(umf_memory_pool_handle_t pool, void* ptr,
                                      struct CUstream_st* stream);
 
-/** As umfxCUDAFreeAfterStream(), but NULL is the calling thread's own stream. */
+/** As umfxCUDAFreeAfterStream(), but NULL is the calling thread's own stream.
+ *  @copydetails umfxCUDAFreeAfterStream */
 umf_result_t umfxCUDAFreeAfterStreamPerThread(umf_memory_pool_handle_t pool, void* ptr,
                                               struct CUstream_st* stream);
 

@@ -186,25 +186,30 @@ umf_result_t umfxCUDAStreamPoolSleep(umfx_cuda_stream_pool_handle_t pool,
  *  a failure the pool is still asleep, with nothing lost */
 umf_result_t umfxCUDAStreamPoolWake(umfx_cuda_stream_pool_handle_t pool);
 
-/** As umfxCUDAStreamPoolMallocFromHeap(), but NULL is the calling thread's own stream. */
+/** As umfxCUDAStreamPoolMallocFromHeap(), but NULL is the calling thread's own stream.
+ *  @copydetails umfxCUDAStreamPoolMallocFromHeap */
 umf_result_t umfxCUDAStreamPoolMallocFromHeapPerThread(umfx_cuda_stream_pool_handle_t pool,
                                                        uint64_t heap, size_t size,
                                                        struct CUstream_st* stream, void** ptr);
 
 /** As umfxCUDAStreamPoolRecordStream(), but NULL is the calling thread's own stream, and refused.
- */
+
+ *  @copydetails umfxCUDAStreamPoolRecordStream */
 umf_result_t umfxCUDAStreamPoolRecordStreamPerThread(umfx_cuda_stream_pool_handle_t pool,
                                                      const void* ptr, struct CUstream_st* stream);
 
-/** As umfxCUDAStreamPoolMalloc(), but NULL is the calling thread's own stream. */
+/** As umfxCUDAStreamPoolMalloc(), but NULL is the calling thread's own stream.
+ *  @copydetails umfxCUDAStreamPoolMalloc */
 umf_result_t umfxCUDAStreamPoolMallocPerThread(umfx_cuda_stream_pool_handle_t pool, size_t size,
                                                struct CUstream_st* stream, void** ptr);
 
-/** As umfxCUDAStreamPoolFree(), but NULL is the calling thread's own stream. */
+/** As umfxCUDAStreamPoolFree(), but NULL is the calling thread's own stream.
+ *  @copydetails umfxCUDAStreamPoolFree */
 umf_result_t umfxCUDAStreamPoolFreePerThread(umfx_cuda_stream_pool_handle_t pool, void* ptr,
                                              struct CUstream_st* stream);
 
-/** As umfxCUDAStreamPoolFreeAfterStreams(), but NULL is the calling thread's own stream. */
+/** As umfxCUDAStreamPoolFreeAfterStreams(), but NULL is the calling thread's own stream.
+ *  @copydetails umfxCUDAStreamPoolFreeAfterStreams */
 umf_result_t umfxCUDAStreamPoolFreeAfterStreamsPerThread(umfx_cuda_stream_pool_handle_t pool,
                                                          void* ptr,
                                                          struct CUstream_st* const* streams,
