@@ -22,12 +22,16 @@ UMF_INLINE umf_result_t send(umfx_channel_handle_t handle, const void* block, si
                              int64_t timeout_ms, ipc::channel::Stream* stream) {
     auto sender = channel_end<ipc::channel::Sender>(handle);
     UMF_TRY(sender);
-    if ((flags & ~uint32_t{UMFX_SEND_GIVE}) != 0) {
+    if ((flags & ~uint32_t{UMFX_SEND_GIVE | UMFX_SEND_SAME_RECEIVER}) != 0) {
         return fail(kInvalidArgument, "unknown flags in %#x", flags);
     }
-    return (*sender)->send(
-        {block, size, {static_cast<const char*>(header), header_size}, flags != 0, stream},
-        timeout_ms);
+    return (*sender)->send({block,
+                            size,
+                            {static_cast<const char*>(header), header_size},
+                            (flags & UMFX_SEND_GIVE) != 0,
+                            stream,
+                            (flags & UMFX_SEND_SAME_RECEIVER) != 0},
+                           timeout_ms);
 }
 
 UMF_INLINE umf_result_t receive(umfx_channel_handle_t handle, umfx_message_t* message,

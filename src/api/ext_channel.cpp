@@ -35,6 +35,12 @@ umf_result_t umfxChannelOpenReceiver(const char* name, const umfx_channel_option
     return open_end<Receiver>(name, options, receiver);
 }
 
+umf_result_t umfxChannelSetOpener(umfx_channel_handle_t receiver, umf_memory_pool_handle_t opener) {
+    auto end = api::channel_end<Receiver>(receiver);
+    UMF_TRY(end);
+    return opener != nullptr ? (*end)->set_opener(*Pool::from(opener)) : fail_null();
+}
+
 umf_result_t umfxChannelClose(umfx_channel_handle_t end) {
     if (end == nullptr) {
         return fail_null();

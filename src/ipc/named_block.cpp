@@ -194,7 +194,11 @@ Result<Range> NamedBlock::open_sheet(std::span<const char> handle, FunctionRef<b
     ParsedHandle parsed;
     UMF_TRY(parsed.parse(handle.data(), handle.size()));
     Opener opener = opener_;
-    opener.pool = is_host_blob({parsed.blob, parsed.header.blob_size()}) ? nullptr : opener.pool;
+    if (is_host_blob({parsed.blob, parsed.header.blob_size()})) {
+        opener.pool = nullptr;
+    } else if (opener.pool == nullptr) {
+        return refuse_without_opener();
+    }
     return open_vouched(opener, parsed, parsed.header.table,
                         [&](ExporterLink& /*exporter*/, ExporterLink& /*giver*/) {
                             return still_kept() ? kOk : fail_left();

@@ -5,6 +5,8 @@
 #include "ipc/handle_format.hpp"
 #include "ipc/peer_object.hpp"
 
+#include <umf/ext/error.h>
+
 namespace umf::ipc {
 
 using KeptObjects = Vector<PeerObject::Kept>;
@@ -46,6 +48,13 @@ umf_result_t check_size(const Source& source, size_t size);
 
 // Whether the library maps such a blob by itself.
 bool is_host_blob(std::span<const char> blob);
+
+// For any other blob.
+inline umf_result_t refuse_without_opener() {
+    return refuse(UMFX_RESULT_NEEDS_OPENER,
+                  "the block is not host memory; give an opener, which is "
+                  "a pool over the same kind of provider");
+}
 
 // Offers the objects, and writes a Relay for each, at any alignment.
 umf_result_t write_relays(const KeptObjects& objects, char* to);

@@ -79,6 +79,9 @@ void report_cleanup(FailureSite site) {
 }
 
 const char* result_text(umf_result_t code) {
+    if (code == UMFX_RESULT_NEEDS_OPENER) {
+        return "the block needs an opener";
+    }
     if (code == UMFX_RESULT_TIMED_OUT || code == UMFX_RESULT_NO_SENDERS) {
         return code == UMFX_RESULT_TIMED_OUT ? "timed out" : "all senders have gone";
     }

@@ -92,6 +92,18 @@ TEST_F(CudaChannel, KeepsABlockThatHasComeBackExportedForReuse) {
     EXPECT_OK(umfFree(block));
 }
 
+TEST_F(CudaChannel, AsksForAnOpenerAndLosesNothing) {
+    const umfx::receiver in(shared_name());
+    const umfx::sender out(shared_name(), {UMFX_CHANNEL_LATEST, 0, nullptr});
+    send(out, 7);
+    stream_.finish();
+    EXPECT_EQ(check_next(in), UMFX_RESULT_NEEDS_OPENER);
+    EXPECT_OK(umfxChannelSetOpener(in.get(), pool_.get()));
+    EXPECT_OK(check_next(in));
+    stream_.finish();
+    EXPECT_EQ(wrong_words_.get(), 0U);
+}
+
 TEST_F(CudaChannel, DeliversAfterTheSenderHasDestroyedItsPoolAndExited) {
     if (role() == "sender") {
         for (uint32_t value = 0; value < 3; ++value) {

@@ -96,6 +96,23 @@ TEST(Channel, GivesEachMessageToOneReceiverOrToAll) {
     EXPECT_EQ(stats_of(pool.get()).live_blocks, 0U);
 }
 
+TEST(Channel, KeepsRelatedMessagesWithOneReceiver) {
+    umfx::receiver receivers[] = {umfx::receiver(shared_name()), umfx::receiver(shared_name())};
+    const umfx::sender out(shared_name(), {0, 2, nullptr});
+    const auto follow = [&] {
+        return umfxChannelSend(out.get(), nullptr, 0, "b", 1, UMFX_SEND_SAME_RECEIVER, 0);
+    };
+    EXPECT_TRUE(out.send("a", kLong));
+    EXPECT_OK(follow());
+    EXPECT_EQ(follow(), UMFX_RESULT_TIMED_OUT);
+    const size_t chosen = receivers[0].stats().waiting != 0 ? 0 : 1;
+    EXPECT_EQ(receivers[chosen].stats().waiting, 2U);
+    EXPECT_FALSE(receivers[chosen].reset());
+    EXPECT_OK(follow());
+    EXPECT_EQ(out.stats().lost, 3U);
+    EXPECT_EQ(receivers[1 - chosen].stats().waiting, 0U);
+}
+
 TEST(Channel, WaitsForAReceiverAndForRoomAndSaysSoThroughItsHandles) {
     const umfx::sender out(shared_name(), {0, 2, nullptr});
     const intptr_t room = out.wait_handle();

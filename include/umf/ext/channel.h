@@ -47,7 +47,10 @@ typedef struct umfx_channel_options_t {
 /** Flags for umfxChannelSend(). */
 typedef enum umfx_send_flag_t {
     UMFX_SEND_DEFAULT = 0, /**< The caller still has the block, and may free it at once. */
-    UMFX_SEND_GIVE = 1     /**< Success frees the caller's block, or releases a received one. */
+    UMFX_SEND_GIVE = 1,    /**< Success frees the caller's block, or releases a received one. */
+    /** The message goes to the receiver of this end's previous one, as further blocks of one thing
+     *  must. If that receiver has gone, it counts as lost. */
+    UMFX_SEND_SAME_RECEIVER = 2
 } umfx_send_flag_t;
 
 /** A message as received. */
@@ -92,6 +95,13 @@ umf_result_t umfxChannelOpenSender(const char* name, const umfx_channel_options_
 umf_result_t umfxChannelOpenReceiver(const char* name, const umfx_channel_options_t* options,
                                      umfx_channel_handle_t* receiver);
 
+/** Gives an opener to a receiver that has none, so that a program need not start a GPU's driver
+ *  until ::UMFX_RESULT_NEEDS_OPENER asks for it.
+ *  @param receiver a receiving end
+ *  @param opener as in ::umfx_channel_options_t
+ *  @return success; INVALID_ARGUMENT for NULL, or if the receiver has another */
+umf_result_t umfxChannelSetOpener(umfx_channel_handle_t receiver, umf_memory_pool_handle_t opener);
+
 /** Closes an end, and waits for no peer. What it sent is still delivered, and the blocks that it
  *  received stay intact until they are released.
  *  @param end a sender or a receiver
@@ -133,7 +143,8 @@ umf_result_t umfxChannelSend(umfx_channel_handle_t sender, const void* block, si
  *  @param timeout_ms see ::UMFX_FOREVER
  *  @return success; ::UMFX_RESULT_TIMED_OUT; ::UMFX_RESULT_NO_SENDERS if there have been senders
  * and none is left; INVALID_ARGUMENT for a message that is damaged or needs another opener, which
- * is counted as lost; else what ran out, and the message still waits */
+ * is counted as lost; ::UMFX_RESULT_NEEDS_OPENER, with the header filled in, or what ran out, and
+ * then the message still waits */
 umf_result_t umfxChannelReceive(umfx_channel_handle_t receiver, umfx_message_t* message,
                                 int64_t timeout_ms);
 

@@ -13,6 +13,9 @@ extern "C" {
 #define UMFX_RESULT_TIMED_OUT ((umf_result_t)0x1001)
 /** A result of receiving: all senders have gone, and all that they sent has been received. */
 #define UMFX_RESULT_NO_SENDERS ((umf_result_t)0x1002)
+/** A result of receiving, or of opening a name: the block is not host memory, and no opener was
+ *  given. Nothing is lost. */
+#define UMFX_RESULT_NEEDS_OPENER ((umf_result_t)0x1003)
 
 /** Describes a result code. Thread-safe.
  *  @param result any value, known or not

@@ -52,8 +52,8 @@ umf_result_t umfxNamePublish(const char* name, const void* ptr, size_t size,
  *  @param flags a set of ::umfx_name_flag_t
  *  @param timeout_ms how long to wait for a block; see ::UMFX_FOREVER
  *  @param named receives the open name
- *  @return success; ::UMFX_RESULT_TIMED_OUT; NOT_SUPPORTED under `UMF_IPC_SOCKET=0`; else as
- *  umfOpenIPCHandle() */
+ *  @return success; ::UMFX_RESULT_TIMED_OUT; ::UMFX_RESULT_NEEDS_OPENER; NOT_SUPPORTED under
+ *  `UMF_IPC_SOCKET=0`; else as umfOpenIPCHandle() */
 umf_result_t umfxNameOpen(const char* name, umf_memory_pool_handle_t opener, uint32_t flags,
                           int64_t timeout_ms, umfx_named_block_t** named);
 

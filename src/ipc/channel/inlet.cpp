@@ -116,6 +116,12 @@ Result<Inlet::Outcome> Inlet::receive(umfx_message_t& message, Opener opener, St
             envelope.word < slips_.size() && rings_.words(envelope.word).ready != envelope.serial) {
             return Outcome::NotReady;
         }
+        if (opener.pool == nullptr && envelope.window != 0 && read_mail() == kOk) {
+            const size_t place = envelope.window - 1U;
+            if (place < windows_.size() && windows_[place] && !windows_[place]->host) [[unlikely]] {
+                return refuse_without_opener();
+            }
+        }
         if (!latest_ || rings_.taken().compare_exchange_strong(position, position + 1)) {
             break;
         }

@@ -35,6 +35,7 @@ struct Outgoing {
     std::span<const char> header;
     bool give = false;
     Stream* stream = nullptr;
+    bool same_receiver = false;
 };
 
 // A sender's side of one lane. It does no locking of its own.

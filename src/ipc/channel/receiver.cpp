@@ -71,6 +71,15 @@ umf_result_t Receiver::receive(umfx_message_t& message, Stream* stream, int64_t 
     return persist(timeout_ms, [&]() UMF_UNCHECKED_LOCKS { return try_receive(message, stream); });
 }
 
+umf_result_t Receiver::set_opener(Pool& pool) {
+    const Lock lock(mutex_);
+    if (opener_.pool != nullptr && opener_.pool != &pool) {
+        return fail(kInvalidArgument, "the receiver has an opener already");
+    }
+    opener_.pool = &pool;
+    return kOk;
+}
+
 void Receiver::peers_changed() {
     for (const Owned<Inlet>& inlet : inlets_) {
         const Peer* peer = find_peer(inlet->id);

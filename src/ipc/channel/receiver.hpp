@@ -13,6 +13,7 @@ public:
         : End(kRole), opener_(opener), outlasts_senders_(outlasts_senders) {}
 
     umf_result_t receive(umfx_message_t& message, Stream* stream, int64_t timeout_ms);
+    umf_result_t set_opener(Pool& pool);
 
 private:
     umf_result_t try_receive(umfx_message_t& message, Stream* stream) UMF_REQUIRES(mutex_);
@@ -29,7 +30,7 @@ private:
     bool tidy() override UMF_REQUIRES(mutex_);
     void count(umfx_channel_stats_t& stats) override UMF_REQUIRES(mutex_);
 
-    const Opener opener_;
+    Opener opener_ UMF_GUARDED_BY(mutex_);
     const bool outlasts_senders_;
     os::Mailbox mailbox_;
     uint32_t seen_mail_ UMF_GUARDED_BY(mutex_) = 0;

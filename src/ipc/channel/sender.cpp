@@ -173,16 +173,20 @@ ReusedBlock* Sender::find_reused(const Outgoing& message) {
     return block;
 }
 
-umf_result_t Sender::choose_outlets() {
+umf_result_t Sender::choose_outlets(bool same_receiver) {
+    const uint64_t wanted = same_receiver && !to_all_ ? last_receiver_ : 0;
+    bool may_drop = latest_ || wanted != 0;
     chosen_.clear();
     uint32_t fewest = UINT32_MAX;
     const size_t count = outlets_.size();
     for (size_t step = 0, index = next_outlet_; step < count; ++step, ++index) {
         index = index < count ? index : 0;
         Outlet& outlet = *outlets_[index];
-        if (outlet.state() != Outlet::State::Open) {
+        if (outlet.state() != Outlet::State::Open ||
+            (wanted != 0 && outlet.receiver().id != wanted)) {
             continue;
         }
+        may_drop = latest_;
         const uint32_t waiting = outlet.waiting(!to_all_ && open_peers_ > 1);
         if (outlet.damaged()) [[unlikely]] {
             counts_.lost += outlet.end(Outlet::State::Closed);
@@ -198,7 +202,7 @@ umf_result_t Sender::choose_outlets() {
             fewest = waiting;
         }
     }
-    return chosen_.empty() && !latest_ ? kNotYet : kOk;
+    return chosen_.empty() && !may_drop ? kNotYet : kOk;
 }
 
 umf_result_t Sender::try_send(const Outgoing& message, Source& source, bool& was_reused) {
@@ -208,7 +212,7 @@ umf_result_t Sender::try_send(const Outgoing& message, Source& source, bool& was
         UMF_TRY(incomplete_ ? kOutOfMemory : kOk);
     }
     ReusedBlock* reused = find_reused(message);
-    const umf_result_t room = choose_outlets();
+    const umf_result_t room = choose_outlets(message.same_receiver);
     if (message.block != nullptr && reused == nullptr) {
         collect(false);
         // A bad block is refused before any wait.
@@ -233,10 +237,11 @@ umf_result_t Sender::try_send(const Outgoing& message, Source& source, bool& was
     }
     for (Outlet* outlet : chosen_) {
         counts_.dropped += outlet->commit(message) ? 1 : 0;
-        ring(outlet->receiver().seat, outlet->receiver().id);
+        last_receiver_ = outlet->receiver().id;
+        ring(outlet->receiver().seat, last_receiver_);
     }
     next_outlet_ = next_outlet_ + 1 < outlets_.size() ? next_outlet_ + 1 : 0;
-    counts_.dropped += chosen_.empty() ? 1 : 0;
+    (latest_ ? counts_.dropped : counts_.lost) += chosen_.empty() ? 1 : 0;
     ++counts_.messages;
     was_reused = reused != nullptr;
     if (was_reused) {

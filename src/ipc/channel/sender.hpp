@@ -29,7 +29,7 @@ private:
 
     umf_result_t try_send(const Outgoing& message, Source& source, bool& was_reused)
         UMF_REQUIRES(mutex_);
-    umf_result_t choose_outlets() UMF_REQUIRES(mutex_);
+    umf_result_t choose_outlets(bool same_receiver) UMF_REQUIRES(mutex_);
     ReusedBlock* find_reused(const Outgoing& message) UMF_REQUIRES(mutex_);
     void collect(bool all) UMF_REQUIRES(mutex_);
     void* take_spare(Pool& pool, size_t size, bool thorough);
@@ -51,6 +51,7 @@ private:
     // For the message at hand. It has room for all outlets.
     Vector<Outlet*> chosen_ UMF_GUARDED_BY(mutex_);
     size_t next_outlet_ UMF_GUARDED_BY(mutex_) = 0;
+    uint64_t last_receiver_ UMF_GUARDED_BY(mutex_) = 0;
     // Some receiver has no outlet, for lack of memory.
     bool incomplete_ UMF_GUARDED_BY(mutex_) = false;
     HashTable<ReusedBlock, uint64_t> with_caller_ UMF_GUARDED_BY(mutex_);
