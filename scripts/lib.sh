@@ -43,6 +43,25 @@ build_for_gpu() {
     build_preset gpu "$@"
 }
 
+# install_python_package: makes a wheel with the library of build/release, and installs it into a
+# fresh environment in build/python. Sets `python` to its interpreter. UMF_BASE_PYTHON names another
+# one to start from, which must have what scripts/setup.d/python.sh lists.
+install_python_package() {
+    [ -n "${UMF_BASE_PYTHON:-}" ] || scripts/setup python
+    local base=${UMF_BASE_PYTHON:-$cache_dir/python/bin/python} folder=$root/build/python
+    rm -rf "$folder/wheel" "$folder/environment"
+    build_preset release umf_shipped
+    cmake --install build/release --prefix "$folder/library" >/dev/null
+    "$base" -m pip wheel --quiet --no-index --no-build-isolation --no-deps -w "$folder/wheel" \
+        -C build-dir="$folder" -C cmake.define.UMFX_PREBUILT="$folder/library" \
+        -C cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON .
+    "$base" -m venv --without-pip "$folder/environment"
+    python=$folder/environment/bin/python
+    local packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+    "$base" -c "$packages" >"$("$python" -c "$packages")/base.pth"
+    "$python" -m pip install --quiet --no-index --root-user-action=ignore "$folder"/wheel/*.whl
+}
+
 # run_ctest PRESET [CTEST_ARGUMENT...]: runs the tests of build/PRESET. A GoogleTest program is one
 # test to CTest, so the cases that skipped inside programs are listed afterwards.
 run_ctest() {
