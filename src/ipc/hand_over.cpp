@@ -22,6 +22,7 @@ struct HandOver final : Loan, metadata::Object {
     bool has_keeper = false;
     KeptObjects objects;
     ExtraHold hold;
+    EscrowHold escrow;
     HashKey key;
     HandOver* next_in_bucket = nullptr;
     Link<HandOver> link;
@@ -86,11 +87,12 @@ public:
 
     bool tend() override {
         constexpr size_t kMostAtOnce = 4096;
+        const bool has_escrows = drop_idle_escrows();
         Finished finished;
         const Lock lock(exports_mutex);
         look_at(own_, std::min(count_, kMostAtOnce), finished);
         look_at(passed_on_, std::min(count_, kMostAtOnce), finished);
-        return count_ != 0;
+        return count_ != 0 || has_escrows;
     }
 
     // The tickets and the table are the parent's.
@@ -184,10 +186,13 @@ Result<NewHandle> issue(const void* pointer, Owned<HandOver>& made, HandOverHead
     header.relay_count = record.objects.size();
     header.giver_owns = source->owner != nullptr ? 1 : 0;
     header.keeper = keeper_in_use();
+    if (header.keeper != 0 && source->owner == nullptr) {
+        UMF_TRY(record.escrow.take(*source, record.objects[0].handle()));
+    }
     header.body_checksum = checksum(body, handle->size - sizeof header);
     UMF_TRY(hand_overs->add(made, header));
     UMF_TRY(serve_exports());
-    UMF_TRY(header.keeper != 0 ? send_to_keeper(*source, header.giver) : kOk);
+    UMF_TRY(header.keeper != 0 ? send_to_keeper(*source, header.giver, record.escrow) : kOk);
     // Without the thread, later hand-overs clear up after earlier ones.
     if (threads_are_allowed()) {
         UMF_TRY(add_chore(*hand_overs));
@@ -247,10 +252,11 @@ Result<Range> open_hand_over(Opener opener, const void* bytes, size_t available)
     const size_t relays_size = header->relay_count * sizeof(Relay);
     ParsedHandle handle;
     UMF_TRY(handle.parse(body + relays_size, body_size - relays_size));
+    bool in_escrow = false;
     const auto redeem = [&](ExporterLink& exporter, ExporterLink& giver) {
         UMF_TRY(giver.reach(header->ticket));
         // A giver that is alive here had its hold when ours was in place.
-        if (giver.exporter_state() != os::LifeSign::Alive &&
+        if (!in_escrow && giver.exporter_state() != os::LifeSign::Alive &&
             (header->giver_owns == 0 || !outlives_exporter(handle)) &&
             !exporter.shows_live(handle.header.block_slot, handle.header.block_generation)) {
             return fail(kInvalidArgument, "process %u exited before its hand-over was opened",
@@ -261,12 +267,12 @@ Result<Range> open_hand_over(Opener opener, const void* bytes, size_t available)
                    : fail(kInvalidArgument, "the hand-over was opened already, was cancelled, or "
                                             "ended with its pool; each opens once");
     };
-    const auto open = [&]() -> Result<Range> {
+    const auto open = [&](Voucher voucher) -> Result<Range> {
         auto relayed = follow_relays({body, relays_size});
         UMF_TRY(relayed);
-        return open_vouched(opener, handle, header->giver, redeem);
+        return open_vouched(opener, handle, header->giver, voucher);
     };
-    auto block = open();
+    auto block = open(redeem);
     KeptObjects from_keeper;
     if (block.code() == kInvalidArgument && header->keeper != 0) {
         const ErrorText cause(last_error_text());
@@ -274,7 +280,17 @@ Result<Range> open_hand_over(Opener opener, const void* bytes, size_t available)
             from_keeper.empty()) {
             return fail(kInvalidArgument, "%s", cause.c_str());
         }
-        block = open();
+        block = open(redeem);
+        // A keeper that still has the giver's deposit once our hold is in place had its token too.
+        if (block.code() == kInvalidArgument && header->giver_owns == 0) {
+            auto held =
+                open([](ExporterLink& /*exporter*/, ExporterLink& /*giver*/) { return kOk; });
+            UMF_TRY(held);
+            auto still_kept = fetch_from_keeper(header->keeper, header->giver);
+            in_escrow = still_kept && !still_kept->empty();
+            block = open(redeem);
+            report_cleanup(close_block(held->pointer()));
+        }
     }
     if (block && !is_host_blob({handle.blob, handle.header.blob_size()})) {
         keep_for_passing_on(block->pointer());

@@ -20,7 +20,7 @@ struct HandOverHeader {
     uint64_t relay_count = 0;
     // 0 for none.
     uint64_t keeper = 0;
-    // Otherwise the giver only holds the block, and its hold ends with it.
+    // Otherwise the giver only holds the block, and its hold ends with it or its keeper.
     uint64_t giver_owns = 0;
     uint64_t unused[2] = {};
     uint64_t body_checksum = 0;

@@ -87,6 +87,11 @@ public:
     size_t starts = 1;
 
 private:
+    struct Token : metadata::Object {
+        uint64_t exporter = 0;
+        os::UninheritedHandle handle;
+    };
+
     // What one giver sent while its count of hand-overs stayed above 0.
     struct Deposit {
         uint64_t giver = 0;
@@ -94,14 +99,48 @@ private:
         KeptObjects objects;
         // Of the first object, which is the giver's table.
         TableView table;
+        Vector<Owned<Token>> tokens;
+        // Such a deposit is not listed, since a reader would rely on the token's holds.
+        bool lacks_token = false;
     };
+
+    // It replaces an earlier one for that exporter, which has no holds left.
+    static umf_result_t take_token(const Note& note, Deposit& deposit) {
+        auto made = make<Token>();
+        UMF_TRY(made);
+        if (note.attached.size() != 1 || note.body.size() != sizeof(uint64_t)) {
+            return fail(kOutOfResources, "the keeper is out of descriptors; raise ulimit -n");
+        }
+        Token& token = **made;
+        std::memcpy(&token.exporter, note.body.data(), sizeof token.exporter);
+        token.handle.reset(std::move(note.attached[0]));
+        for (Owned<Token>& known : deposit.tokens) {
+            if (known->exporter == token.exporter) {
+                known = std::move(*made);
+                return kOk;
+            }
+        }
+        return deposit.tokens.push_back(std::move(*made));
+    }
 
     umf_result_t take(const Note& note) UMF_REQUIRES(mutex_) {
         KeptObjects objects;
-        UMF_TRY(note.keep_objects(objects));
+        const bool is_token = note.header.kind == NoteHeader::Kind::Token;
+        UMF_TRY(is_token ? kOk : note.keep_objects(objects));
         Deposit* deposit = std::find_if(deposits_.begin(), deposits_.end(), [&](Deposit& known) {
             return known.giver == note.header.from && known.era == note.header.serial;
         });
+        if (is_token && deposit != deposits_.end()) {
+            const umf_result_t result = take_token(note, *deposit);
+            deposit->lacks_token |= result != kOk;
+            changed_ |= result != kOk;
+            return result;
+        }
+        if (is_token) {
+            // Its era is over, or its objects were lost. Later ones must not stand for it.
+            lost_token_ = {note.header.from, note.header.serial};
+            return kOk;
+        }
         if (deposit == deposits_.end()) {
             Deposit fresh{note.header.from, static_cast<uint32_t>(note.header.serial), {}, {}};
             if (objects.empty() || objects[0].route().secret != fresh.giver) {
@@ -110,6 +149,7 @@ private:
             UMF_TRY(fresh.table.reach(objects[0].handle(), TableView::kHeader));
             UMF_TRY(deposits_.push_back(std::move(fresh)));
             deposit = &deposits_.back();
+            deposit->lacks_token = lost_token_ == HashKey{note.header.from, note.header.serial};
         }
         for (PeerObject::Kept& object : objects) {
             if (std::none_of(deposit->objects.begin(), deposit->objects.end(),
@@ -133,7 +173,8 @@ private:
         uint32_t count = 0;
         for (const Deposit& deposit : deposits_) {
             for (const PeerObject::Kept& object : deposit.objects) {
-                if (auto copy = object.relay(); copy && count < KeeperBoard::kMostEntries) {
+                if (auto copy = object.relay();
+                    copy && !deposit.lacks_token && count < KeeperBoard::kMostEntries) {
                     board.entries[count++] = {deposit.giver, {object.route(), *copy}};
                 }
             }
@@ -146,6 +187,7 @@ private:
     Mutex mutex_;
     os::Mailbox mailbox_;
     Vector<Deposit> deposits_ UMF_GUARDED_BY(mutex_);
+    HashKey lost_token_ UMF_GUARDED_BY(mutex_);
     bool changed_ UMF_GUARDED_BY(mutex_) = false;
     uint32_t version_ UMF_GUARDED_BY(mutex_) = 0;
     uint32_t pending_answer_ UMF_GUARDED_BY(mutex_) = 0;
@@ -256,7 +298,7 @@ uint64_t keeper_in_use() {
     return own_keeper != nullptr && own_keeper->id == *chosen_keeper ? 0 : *chosen_keeper;
 }
 
-umf_result_t send_to_keeper(const Source& source, const Route& giver) {
+umf_result_t send_to_keeper(const Source& source, const Route& giver, const EscrowHold& escrow) {
     on_fork(fork_handler);
     const uint64_t id = keeper_in_use();
     uint64_t era = 0;
@@ -280,15 +322,19 @@ umf_result_t send_to_keeper(const Source& source, const Route& giver) {
         if (std::exchange(to.era, {giver.secret, era}) != HashKey{giver.secret, era}) {
             to.windows.clear();
         }
-        if (to.gone ||
-            std::find(to.windows.begin(), to.windows.end(), window) != to.windows.end()) {
-            return kOk;
+        Result<Posted> posted = to.gone ? Posted::Gone : Posted::Done;
+        if (!to.gone &&
+            std::find(to.windows.begin(), to.windows.end(), window) == to.windows.end()) {
+            posted = post_window(to, source, giver, era);
+            UMF_TRY(posted && *posted == Posted::Done ? to.windows.push_back(window) : kOk);
         }
-        auto posted = post_window(to, source, giver, era);
+        if (escrow && posted && *posted == Posted::Done) {
+            posted = escrow.post_token(to.courier, id, {.from = giver.secret, .serial = era});
+        }
         UMF_TRY(posted);
         if (*posted != Posted::Full) {
             to.gone = *posted == Posted::Gone;
-            return to.windows.push_back(window);
+            return kOk;
         }
         if (deadline.passed()) {
             return fail(kOutOfResources, "the keeper reads no mail; try again once it runs");

@@ -2,7 +2,7 @@
 // these still open after their givers have exited.
 #pragma once
 
-#include "ipc/source.hpp"
+#include "ipc/escrow.hpp"
 
 namespace umf::ipc {
 
@@ -15,7 +15,7 @@ void use_keeper(uint64_t id);
 uint64_t keeper_in_use();
 
 // For a hand-over that has its ticket. A keeper that has gone is no failure.
-umf_result_t send_to_keeper(const Source& source, const Route& giver);
+umf_result_t send_to_keeper(const Source& source, const Route& giver, const EscrowHold& escrow);
 
 // All that the keeper has from that giver.
 Result<KeptObjects> fetch_from_keeper(uint64_t id, const Route& giver);

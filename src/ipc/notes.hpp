@@ -10,6 +10,8 @@ struct NoteHeader {
     enum class Kind : uint32_t {
         // The body is a Route for each descriptor that is attached.
         Objects = 1,
+        // For a keeper; see escrow.hpp.
+        Token,
         // The rest are channels'. This has a lane's rings attached.
         Lane,
         // The body is a handle into the window, whose objects came just before, or else empty to

@@ -177,6 +177,27 @@ TEST(Keeper, KeepsWhatWorkersHandedOverPastTheirExit) {
     EXPECT_EQ(umfxIPCStopKeeper(), kArg);
 }
 
+TEST(Keeper, KeepsAFreedBlockThatAWorkerPassedOn) {
+    play("worker", [](Channel& test) {
+        test.write_line(to_text(hand_over(import_text(*test.read_line()).get())));
+        test.read_line();
+    });
+    uint64_t id = 0;
+    ASSERT_OK(umfxIPCStartKeeper(&id));
+    const umfx::pool pool = shared_pool();
+    for (const bool killed : {false, true}) {
+        Actor worker("worker", {{"UMF_IPC_KEEPER", std::to_string(id)}});
+        worker.tell(to_text(hand_over(patterned(pool, kSize, 1).get())));
+        const std::string back = worker.hear();
+        killed ? worker.kill() : static_cast<void>(worker.ends_well());
+        EXPECT_OK(umfPoolTrimMemory(pool.get(), 0));
+        const umfx::block other = patterned(pool, kSize, 2);
+        EXPECT_TRUE(has_pattern(import_text(back).data(), kSize, 1));
+        EXPECT_TRUE(all_comes_back(pool.get()));
+    }
+    EXPECT_OK(umfxIPCStopKeeper());
+}
+
 TEST(WillFill, KeepsContentsAndChecksItsRange) {
     const umfx::pool pool = shared_pool();
     const umfx::block block = patterned(pool, 8 * kMiB, 1);
