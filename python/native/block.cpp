@@ -65,10 +65,11 @@ nb::object Block::wrap(Description bytes) {
 
 int Block::device_of(const void* opened, const LivePool* opener) {
     umf_memory_properties_handle_t properties = nullptr;
-    umf_memory_pool_handle_t through = nullptr;
+    umf_memory_provider_handle_t through = nullptr;
     if (opener != nullptr &&
         umfGetMemoryPropertiesHandle(opened, &properties) == UMF_RESULT_SUCCESS) {
-        umfGetMemoryProperty(properties, UMF_MEMORY_PROPERTY_POOL_HANDLE, &through, sizeof(void*));
+        umfGetMemoryProperty(properties, UMF_MEMORY_PROPERTY_PROVIDER_HANDLE, &through,
+                             sizeof(void*));
     }
     return through != nullptr ? opener->device() : kHost;
 }

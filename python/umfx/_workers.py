@@ -5,6 +5,7 @@ import os
 import pathlib
 import re
 import sys
+import threading
 import warnings
 
 from . import _native
@@ -29,9 +30,9 @@ def _is_library_thread(task: pathlib.Path) -> bool:
                       (task / "status").read_text(errors="replace").splitlines() if ":\t" in line)
     except OSError:
         return True  # It has ended.
-    # One that has only just started has no name yet, but already blocks every signal.
-    return status["Name"].startswith("umf-") or (
-        status["State"].startswith("R") and status["SigBlk"].startswith("fffffffe"))
+    # One that has only just started has no name of its own yet, but already blocks every signal.
+    unnamed = status["Name"] == (task.parent.parent / "comm").read_text(errors="replace").rstrip()
+    return status["Name"].startswith("umf-") or (unnamed and status["SigBlk"].startswith("fffffff"))
 
 
 class _OwnThreadsOnly:
@@ -50,7 +51,8 @@ class _OwnThreadsOnly:
             tasks = list(pathlib.Path("/proc/self/task").iterdir())
         except OSError:
             return False
-        return sum(not _is_library_thread(task) for task in tasks) <= 1
+        return all(_is_library_thread(task) for task in tasks
+                   if task.name != str(threading.get_native_id()))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _OwnThreadsOnly)

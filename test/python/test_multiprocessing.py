@@ -105,7 +105,6 @@ def check_later(array: NDArray[Any], pipe: Any) -> None:
     assert pipe.poll(LONG) and (array == 7).all()
     pipe.recv()
     pipe.send(array[::2])
-    assert pipe.poll(LONG)
 
 
 def test_an_argument_stays_intact_when_the_parent_drops_it(context: Any) -> None:
@@ -117,9 +116,10 @@ def test_an_argument_stays_intact_when_the_parent_drops_it(context: Any) -> None
     pool.trim()
     assert pool.stats().live_blocks == len(others) and pool.stats().held_blocks == 1
     ours.send(None)
-    assert ours.poll(LONG) and (ours.recv() == 7).all()
-    ours.send(None)
     join(worker)
+    pool.trim()
+    others.append(filled(9, pool))
+    assert ours.poll(LONG) and (ours.recv() == 7).all()
     eventually(lambda: pool.stats().held_blocks == 0)
 
 
