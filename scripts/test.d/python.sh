@@ -7,7 +7,7 @@ python=${python:?}
 # Without a GPU, device arrays run on the stand-in for NVIDIA's driver.
 if ! nvidia-smi -L 2>/dev/null | grep -q '^GPU'; then
     if build_preset release cuda_test_driver; then
-        export LD_LIBRARY_PATH=$root/build/release/test-drivers/cuda${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        export LD_LIBRARY_PATH=$PWD/build/release/test-drivers/cuda${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     fi
 fi
 "$python" -m pytest -o cache_dir=build/python/pytest "$@"
