@@ -3,27 +3,16 @@
 #include "ipc/cache_sweeper.hpp"
 #include "ipc/fork_holds.hpp"
 #include "ipc/hand_over.hpp"
+#include "ipc/open_blocks.hpp"
 #include "utils/os/system.hpp"
 
 namespace umf::ipc {
+
+constinit Immortal<MappingCache> mappings;
+
 namespace {
 
-// A consumer that only ever reopens what it has mapped still looks for dead mappings this often.
-constexpr uint64_t kOpensPerSweep = 1024;
-
-// It has one hold, however often it was opened. One with a receipt was opened once, and may do
-// without; the same block can have several such records, of which any one serves a close.
-struct OpenBlock : TreeNode, metadata::Object {
-    Mapping* mapping = nullptr;
-    uint32_t slot = 0;
-    uint64_t generation = 0;
-    size_t references = 0;
-    Receipt* receipt = nullptr;
-    bool holds = true;
-};
-
-constinit Immortal<MappingCache> cache;
-constinit CacheSweeper sweeper{cache};
+constinit CacheSweeper sweeper{mappings};
 constinit List<ExtraHold, &ExtraHold::link> extra_holds UMF_GUARDED_BY(imports_mutex);
 
 umf_result_t fail_not_open(uintptr_t address) {
@@ -58,206 +47,6 @@ Source source_of(const OpenBlock& block, const void* pointer) UMF_REQUIRES(impor
                   mapping.opener.pool};
 }
 
-class OpenBlocks {
-public:
-    // Gives an empty range where it takes open_slowly().
-    UMF_INLINE Range reopen(Opener opener, const ParsedHandle& handle) UMF_REQUIRES(imports_mutex) {
-        const HandleHeader& header = handle.header;
-        Mapping* mapping = cache->find_ready(Mapping::key_for(opener, header));
-        if (mapping == nullptr || !mapping->matches(handle) || provide_spare() != kOk ||
-            !mapping->exporter->try_hold(header.block_slot, header.block_generation)) [[unlikely]] {
-            return {};
-        }
-        const Range block = add(*mapping, header);
-        if (cache->pinning() || cache->opens() % kOpensPerSweep == 0) [[unlikely]] {
-            cache->close_dead();
-        }
-        return block;
-    }
-
-    Result<Range> open_slowly(Opener opener, const ParsedHandle& handle)
-        UMF_REQUIRES(imports_mutex) {
-        auto prepared = Mapping::prepare(opener, handle);
-        UMF_TRY(prepared);
-        auto use = cache->use_link(handle.header.table);
-        cache->close_dead();
-        UMF_TRY(use);
-        ExporterLink& link = *use->link;
-        // This hold keeps the memory in being while it is mapped.
-        const umf_result_t held = link.hold(use->table.handle(), handle.header.block_slot,
-                                            handle.header.block_generation);
-        Result<Range> block = held;
-        if (held == kOk) {
-            block = map_and_add(std::move(*prepared), *use, handle);
-            if (!block) {
-                link.let_go(handle.header.block_slot);
-            }
-        }
-        cache->release(link);
-        return block;
-    }
-
-    UMF_INLINE Range reopen(Opener opener, const ParsedHandle& handle, Receipt& receipt)
-        UMF_REQUIRES(imports_mutex) {
-        Mapping* mapping = cache->find_ready(Mapping::key_for(opener, handle.header));
-        return mapping != nullptr && mapping->size == handle.header.window_size &&
-                       provide_spare() == kOk
-                   ? add(*mapping, handle.header, &receipt)
-                   : Range{};
-    }
-
-    // With a receipt, the voucher is not asked.
-    Result<Range> open_kept(Opener opener, const ParsedHandle& handle, const Route& giver_route,
-                            Voucher still_kept, Receipt* receipt) UMF_REQUIRES(imports_mutex) {
-        auto giver = cache->use_link(giver_route, true);
-        UMF_TRY(giver);
-        auto use = cache->use_link(handle.header.table, true);
-        Result<Range> block = use.code();
-        if (use) {
-            block = map_and_vouch(opener, handle, *use, receipt,
-                                  [&] { return still_kept(*use->link, *giver->link); });
-            cache->release(*use->link);
-        }
-        cache->release(*giver->link);
-        return block;
-    }
-
-    UMF_INLINE OpenBlock* find(uintptr_t address) UMF_REQUIRES(imports_mutex) {
-        return blocks_.containing(address);
-    }
-
-    // Tells whether a mapping has become idle that the sweeper must watch.
-    UMF_INLINE bool close(OpenBlock& block) UMF_REQUIRES(imports_mutex) {
-        if (--block.references != 0) {
-            return false;
-        }
-        Mapping& mapping = *block.mapping;
-        remove(block);
-        const bool needs_watching = mapping.open_blocks == 0 && mapping.watched;
-        if (mapping.open_blocks == 0) {
-            cache->keep_or_close(mapping);
-        }
-        if (cache->pinning()) [[unlikely]] {
-            cache->close_dead();
-        }
-        return needs_watching;
-    }
-
-    // Two openers can be given the same addresses, so not every block there is this mapping's.
-    void close_all_in(Mapping& mapping) UMF_REQUIRES(imports_mutex) {
-        if (mapping.open_blocks == 0) {
-            return;
-        }
-        for (OpenBlock* next = blocks_.at_or_before(mapping.range.last());
-             mapping.open_blocks != 0;) {
-            OpenBlock& block = *std::exchange(next, blocks_.previous(*next));
-            if (block.mapping == &mapping) {
-                remove(block);
-            }
-        }
-        cache->enter_idle(mapping);
-    }
-
-    const AddressTree<OpenBlock>& all() const UMF_REQUIRES(imports_mutex) { return blocks_; }
-
-private:
-    UMF_INLINE umf_result_t provide_spare() UMF_REQUIRES(imports_mutex) {
-        return spare_ ? kOk : make<OpenBlock>().store(&spare_);
-    }
-
-    Result<Range> map_and_add(Owned<Mapping> prepared, const MappingCache::LinkInUse& use,
-                              const ParsedHandle& handle) UMF_REQUIRES(imports_mutex) {
-        auto mapping = cache->provide(std::move(prepared), use);
-        // An exporter that dies meanwhile takes its backing along, in many ways.
-        if (use.link->exporter_state() != os::LifeSign::Alive) {
-            return use.link->fail_stale();
-        }
-        UMF_TRY(mapping);
-        if (!(*mapping)->matches(handle) || (*mapping)->exporter != use.link) {
-            return fail(kInvalidArgument, "the IPC handle contradicts an earlier one");
-        }
-        UMF_TRY(provide_spare());
-        return add(**mapping, handle.header);
-    }
-
-    Result<Range> map_and_vouch(Opener opener, const ParsedHandle& handle,
-                                const MappingCache::LinkInUse& use, Receipt* receipt,
-                                FunctionRef<umf_result_t()> vouch) UMF_REQUIRES(imports_mutex) {
-        Mapping* mapping = cache->find_ready(Mapping::key_for(opener, handle.header));
-        const bool fresh = mapping == nullptr;
-        if (fresh) {
-            auto prepared = Mapping::prepare(opener, handle);
-            UMF_TRY(prepared);
-            cache->close_dead();
-            UMF_TRY(cache->provide(std::move(*prepared), use).store(&mapping));
-        }
-        if (!mapping->matches(handle) || mapping->exporter != use.link) {
-            return fail(kInvalidArgument, "the IPC handle contradicts an earlier one");
-        }
-        UMF_TRY(provide_spare());
-        if (receipt == nullptr) {
-            UMF_TRY(use.link->join_hold(use.table.handle(), handle.header.block_slot));
-            if (const umf_result_t refusal = vouch(); refusal != kOk) {
-                use.link->let_go(handle.header.block_slot);
-                // With nobody keeping its descriptors, it may have been made from others.
-                report_cleanup(cache->close_idle(
-                    [&](const Mapping& idle) { return fresh && &idle == mapping; }));
-                return refusal;
-            }
-        }
-        return add(*mapping, handle.header, receipt);
-    }
-
-    // Takes over the caller's hold, or else its receipt. There must be a spare record.
-    UMF_INLINE Range add(Mapping& mapping, const HandleHeader& header, Receipt* receipt = nullptr)
-        UMF_REQUIRES(imports_mutex) {
-        const Range range{mapping.range.base + header.block_offset, header.block_size};
-        OpenBlock* block = blocks_.at_or_before(range.base);
-        if (receipt != nullptr || block == nullptr || block->mapping != &mapping ||
-            block->receipt != nullptr || block->generation != header.block_generation ||
-            block->slot != header.block_slot) {
-            OpenBlock* previous = std::exchange(block, spare_.release());
-            block->range = range;
-            block->mapping = &mapping;
-            block->slot = header.block_slot;
-            block->generation = header.block_generation;
-            block->references = 0;
-            block->receipt = receipt;
-            block->holds = receipt == nullptr;
-            blocks_.insert_after(previous, *block);
-            ++mapping.imports->open.blocks;
-            mapping.imports->open.bytes += range.size;
-            if (mapping.open_blocks++ == 0) {
-                cache->leave_idle(mapping);
-            }
-        } else {
-            mapping.exporter->let_go(block->slot);
-        }
-        ++block->references;
-        cache->count_open(mapping);
-        const uintptr_t address = mapping.range.base + header.offset;
-        return Range{address, range.end() - address};
-    }
-
-    UMF_INLINE void remove(OpenBlock& block) UMF_REQUIRES(imports_mutex) {
-        Mapping& mapping = *block.mapping;
-        if (block.holds) {
-            mapping.exporter->let_go(block.slot);
-        }
-        if (block.receipt != nullptr) {
-            block.receipt->end();
-        }
-        --mapping.open_blocks;
-        --mapping.imports->open.blocks;
-        mapping.imports->open.bytes -= block.range.size;
-        blocks_.remove(block);
-        spare_.reset(&block);
-    }
-
-    AddressTree<OpenBlock> blocks_ UMF_GUARDED_BY(imports_mutex);
-    Owned<OpenBlock> spare_ UMF_GUARDED_BY(imports_mutex);
-};
-
 constinit Immortal<OpenBlocks> open_blocks;
 
 void before_fork() {
@@ -265,19 +54,19 @@ void before_fork() {
     for (OpenBlock& block : open_blocks->all()) {
         report_cleanup(add_hold(block));
     }
-    cache->for_each_link(&ExporterLink::before_fork);
+    mappings->for_each_link(&ExporterLink::before_fork);
 }
 
 void after_fork_in_parent() {
     const os::KeepLastError kept;
     const Lock lock(imports_mutex);
-    cache->for_each_link(&ExporterLink::after_fork);
+    mappings->for_each_link(&ExporterLink::after_fork);
 }
 
 // The child has no sweeper, and may never call us, so it starts with no idle host memory.
 void after_fork_in_child() {
     const Lock lock(imports_mutex);
-    cache->forget_other_threads([]() UMF_UNCHECKED_LOCKS {
+    mappings->forget_other_threads([]() UMF_UNCHECKED_LOCKS {
         for (const ExtraHold& hold : extra_holds) {
             ++hold.exporter->users;
             hold.exporter->count_hold(hold.slot);
@@ -289,9 +78,9 @@ void after_fork_in_child() {
             block.mapping->exporter->count_hold(block.slot);
         }
     }
-    cache->for_each_link(&ExporterLink::after_fork);
-    report_cleanup(
-        cache->close_idle([](const Mapping& mapping) { return mapping.builtin && mapping.host; }));
+    mappings->for_each_link(&ExporterLink::after_fork);
+    report_cleanup(mappings->close_idle(
+        [](const Mapping& mapping) { return mapping.builtin && mapping.host; }));
 }
 
 constinit ForkHandler fork_handler{
@@ -299,8 +88,8 @@ constinit ForkHandler fork_handler{
 
 bool empty_caches() UMF_REQUIRES(imports_mutex) {
     const auto every = [](const Mapping& /*mapping*/) { return true; };
-    const bool had_mappings = cache->any_idle(every);
-    report_cleanup(cache->close_idle(every));
+    const bool had_mappings = mappings->any_idle(every);
+    report_cleanup(mappings->close_idle(every));
     return PeerObject::close_all() || had_mappings;
 }
 
@@ -318,7 +107,7 @@ UMF_NOINLINE Result<Range> open_slowly(FunctionRef<Result<Range>()> attempt) {
             block = attempt();
         }
         needs_watching =
-            !block && cache->any_idle([](const Mapping& mapping) { return mapping.watched; });
+            !block && mappings->any_idle([](const Mapping& mapping) { return mapping.watched; });
     }
     if (needs_watching) {
         sweeper.wake();
@@ -485,7 +274,7 @@ void ExtraHold::reset() {
         const Lock lock(imports_mutex);
         extra_holds.remove(*this);
         exporter->let_go(slot);
-        cache->release(*std::exchange(exporter, nullptr));
+        mappings->release(*std::exchange(exporter, nullptr));
     }
 }
 
@@ -509,45 +298,45 @@ umf_result_t close_block(const void* pointer) {
 
 Properties* find_mapping(const void* pointer) {
     const Lock lock(imports_mutex);
-    Mapping* mapping = cache->containing(address_of(pointer));
+    Mapping* mapping = mappings->containing(address_of(pointer));
     return mapping != nullptr ? &mapping->properties : nullptr;
 }
 
 Imported imported_by(const Pool& pool) {
     const Lock lock(imports_mutex);
-    const PoolImports* imports = cache->imports_of(&pool);
+    const PoolImports* imports = mappings->imports_of(&pool);
     return imports != nullptr ? imports->open : Imported{};
 }
 
 umf_result_t close_mappings_of(Pool& pool) {
     const Lock lock(imports_mutex);
-    if (const PoolImports* imports = cache->imports_of(&pool)) {
+    if (const PoolImports* imports = mappings->imports_of(&pool)) {
         for (Mapping& mapping : imports->mappings) {
             open_blocks->close_all_in(mapping);
         }
     }
-    return cache->close_all_of(pool);
+    return mappings->close_all_of(pool);
 }
 
 void drop_dead_mappings() {
     const Lock lock(imports_mutex);
-    cache->close_dead();
+    mappings->close_dead();
 }
 
 void drop_dead_mappings_if_pinning() {
-    if (cache->pinning()) [[unlikely]] {
+    if (mappings->pinning()) [[unlikely]] {
         drop_dead_mappings();
     }
 }
 
 umf_result_t drop_idle_mappings() {
     const Lock lock(imports_mutex);
-    return cache->close_idle([](const Mapping& /*mapping*/) { return true; });
+    return mappings->close_idle([](const Mapping& /*mapping*/) { return true; });
 }
 
 void set_mapping_limit(std::optional<size_t> limit) {
     const Lock lock(imports_mutex);
-    cache->set_limit(limit);
+    mappings->set_limit(limit);
 }
 
 } // namespace umf::ipc
