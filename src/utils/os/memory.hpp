@@ -2,6 +2,7 @@
 #pragma once
 
 #include "utils/os/handle.hpp"
+#include "utils/os/platform.hpp"
 #include "utils/range.hpp"
 
 #include <umf/memory_provider.h>
