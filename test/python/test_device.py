@@ -148,7 +148,8 @@ def test_cupy_allocates_from_a_pool(cupy: Any, name: str) -> None:
     pool = umfx.Pool("64 MiB", device="cuda:0")
     umfx.use_for_cupy(pool)
     try:
-        with umfx.Receiver(name) as receiver, umfx.Sender(name) as sender, cupy.cuda.Stream(True):
+        with (umfx.Receiver(name) as receiver, umfx.Sender(name) as sender,
+              cupy.cuda.Stream(non_blocking=True)):
             array = cupy.zeros(MIB)
             assert pool.stats().live_blocks == 1
             sender.send(array[1::2], LONG)
