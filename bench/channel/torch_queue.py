@@ -4,8 +4,8 @@ kernel writes each and another reads it."""
 import time
 from typing import Any
 
-import torch  # type: ignore
-import torch.multiprocessing as mp  # type: ignore
+import torch
+import torch.multiprocessing as mp
 
 WARM_UP, MESSAGES = 300, 3000
 

@@ -100,7 +100,7 @@ static void put(const char* key, const char* value) {
     const size_t size = key_size + strlen(value) + 1;
     char* old = record_in(index);
     char* record = umfPoolMalloc(pool, size);
-    check(record ? UMF_RESULT_SUCCESS : umfPoolGetLastAllocationError(pool));
+    check(record ? UMF_RESULT_SUCCESS : UMF_RESULT_ERROR_OUT_OF_HOST_MEMORY);
     memcpy(record, key, key_size);
     memcpy(record + key_size, value, size - key_size);
 

@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
     void* blocks[BLOCKS];
     for (int index = 0; index < BLOCKS; ++index) {
         blocks[index] = umfPoolMalloc(pool, BLOCK_SIZE);
-        check(blocks[index] ? UMF_RESULT_SUCCESS : umfPoolGetLastAllocationError(pool));
+        check(blocks[index] ? UMF_RESULT_SUCCESS : UMF_RESULT_ERROR_OUT_OF_HOST_MEMORY);
         memset(blocks[index], index, BLOCK_SIZE);
     }
 
