@@ -192,6 +192,15 @@ umf_result_t umfxCUDAStreamPoolGetStats(PoolHandle pool, umfx_cuda_stream_pool_s
     return pool && stats ? stream_pool(pool).statistics().store(stats) : fail_null();
 }
 
+umf_result_t umfxCUDAStreamPoolListRanges(PoolHandle pool, umfx_cuda_range_t* ranges,
+                                          size_t capacity, size_t* count) {
+    if (pool == nullptr || count == nullptr || (ranges == nullptr && capacity != 0)) {
+        return fail_null();
+    }
+    *count = stream_pool(pool).list_ranges(std::span(ranges, capacity));
+    return kOk;
+}
+
 umf_result_t umfxCUDAStreamPoolResetPeaks(PoolHandle pool) {
     if (pool == nullptr) {
         return fail_null();
@@ -206,6 +215,10 @@ umf_result_t umfxCUDAStreamPoolRetainHeap(PoolHandle pool, uint64_t heap) {
 
 umf_result_t umfxCUDAStreamPoolReleaseHeap(PoolHandle pool, uint64_t heap) {
     return pool ? stream_pool(pool).release_heap(heap) : fail_null();
+}
+
+umf_result_t umfxCUDAStreamPoolMallocAt(PoolHandle pool, uint64_t heap, void* ptr, size_t size) {
+    return pool && ptr ? stream_pool(pool).allocate_at(heap, ptr, size) : fail_null();
 }
 
 umf_result_t umfxCUDAStreamPoolGetHeapStats(PoolHandle pool, uint64_t heap,

@@ -152,6 +152,14 @@ umf_result_t umfxCUDAStreamPoolGetStats(PoolHandle, umfx_cuda_stream_pool_stats_
     return absent();
 }
 
+umf_result_t umfxCUDAStreamPoolListRanges(PoolHandle, umfx_cuda_range_t*, size_t, size_t*) {
+    return absent();
+}
+
+umf_result_t umfxCUDAStreamPoolMallocAt(PoolHandle, uint64_t, void*, size_t) {
+    return absent();
+}
+
 umf_result_t umfxCUDAStreamPoolResetPeaks(PoolHandle) {
     return absent();
 }

@@ -132,4 +132,10 @@ umf_result_t SharedRanges::for_each_region(FunctionRef<umf_result_t(Range)> visi
     return region.size != 0 ? visit(region) : kOk;
 }
 
+void SharedRanges::for_each_extent(FunctionRef<void(Range, const Space&)> visit) const {
+    for (const Holding& holding : holdings_) {
+        visit(holding.range, *holding.space);
+    }
+}
+
 } // namespace umf::heap

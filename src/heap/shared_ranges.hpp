@@ -108,6 +108,7 @@ public:
 
     // In order. The heap must not change meanwhile.
     umf_result_t for_each_region(FunctionRef<umf_result_t(Range)> visit) const;
+    void for_each_extent(FunctionRef<void(Range, const Space&)> visit) const;
 
 private:
     // One extent of its space.

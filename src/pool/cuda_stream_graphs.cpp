@@ -78,6 +78,59 @@ umfx_cuda_private_heap_stats_t StreamPool::heap_statistics(uint64_t id) {
     return stats;
 }
 
+// It stands for a capture that has ended, so that a later one may reuse a block as it frees it.
+Result<Tenant*> StreamPool::keeper_of_restored(Heap& heap) {
+    Caller earlier(context_);
+    earlier.state = Caller::State::Capturing;
+    return tenant_for(earlier, heap, nullptr);
+}
+
+umf_result_t StreamPool::allocate_at(uint64_t id, const void* pointer, size_t size) {
+    if (size - 1 >= kLargestRequest || address_of(pointer) % heap::Space::kAlignment != 0 ||
+        address_of(pointer) > UINTPTR_MAX - kLargestRequest) {
+        return fail(kInvalidArgument, "no block had %zu bytes at %p", size, pointer);
+    }
+    const Range block{address_of(pointer), heap::Space::block_size_for(size)};
+    ProviderScope scope;
+    UMF_TRY(scope.enter(context_));
+    deferred().poll_all();
+    const Lock lock(mutex_);
+    UMF_TRY(check_awake());
+    Heap* heap = heaps_by_id_.find(id);
+    if (heap == nullptr || heap->retains == 0) {
+        return fail_no_heap(id);
+    }
+    for (Tenant& tenant : heap->tenants) {
+        tenant.empty_cache();
+    }
+    // Since its free, parts of the block may have gone to several tenants.
+    for (uintptr_t next = block.base; next < block.end();) {
+        const Place place = place_of(next);
+        if (place.piece == nullptr || !place.piece->free || place.tenant().heap != heap ||
+            (next != block.base && ranges_.starts_region(next))) {
+            return fail(kInvalidArgument,
+                        "%p is not free memory of private heap %llu; free what is there, and wait "
+                        "for its work",
+                        pointer_to(next), static_cast<unsigned long long>(id));
+        }
+        next = place.piece->range.end();
+    }
+    auto keeper = keeper_of_restored(*heap);
+    UMF_TRY(keeper);
+    TenantSpace& space = (*keeper)->space_for(block.size);
+    for (uintptr_t next = block.base; next < block.end();) {
+        const Place place = place_of(next);
+        const uintptr_t end = std::min(place.piece->range.end(), block.end());
+        UMF_TRY(ranges_.move(*place.space, {next, end - next}, space));
+        next = end;
+    }
+    auto piece = space.ranges.take_part(*space.ranges.containing(block.base), block);
+    UMF_TRY(piece);
+    heap::Space::set_status(**piece, heap::BlockStatus::Live);
+    hand_out(**piece);
+    return kOk;
+}
+
 Result<Capture*> StreamPool::capture_of(const Caller& caller) {
     for (Capture& capture : captures_) {
         if (capture.id == caller.id) {

@@ -61,14 +61,6 @@ UMF_INLINE Tenant* StreamPool::find_stream(uint64_t id) {
     return recent_;
 }
 
-UMF_INLINE void* StreamPool::hand_out(const Piece& piece) {
-    ++allocations_;
-    ++live_.live_blocks;
-    live_.live_bytes += piece.range.size;
-    peak_live_ = std::max(peak_live_, live_.live_bytes);
-    return piece.range.pointer();
-}
-
 umf_result_t StreamPool::allocate_on(CUstream stream, uint64_t heap, size_t size, void** out) {
     if (size - 1 >= kLargestRequest) [[unlikely]] {
         *out = nullptr;
@@ -344,6 +336,27 @@ Result<umfx_cuda_stream_pool_stats_t> StreamPool::statistics() {
         }
     });
     return stats;
+}
+
+size_t StreamPool::list_ranges(std::span<umfx_cuda_range_t> first) {
+    const Lock lock(mutex_);
+    forget_ended_graphs();
+    size_t count = 0;
+    umfx_cuda_range_t run{};
+    ranges_.for_each_extent([&](Range range, const Space& space) {
+        const Tenant& tenant = *static_cast<const TenantSpace&>(space).tenant;
+        const int small = &space == &tenant.small ? 1 : 0;
+        if (range.base != run.address + run.size || tenant.heap->key != run.heap ||
+            small != run.for_small_blocks) {
+            run = {range.base, 0, tenant.heap->key, small};
+            ++count;
+        }
+        run.size += range.size;
+        if (count <= first.size()) {
+            first[count - 1] = run;
+        }
+    });
+    return count;
 }
 
 void StreamPool::reset_peaks() {

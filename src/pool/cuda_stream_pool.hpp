@@ -31,9 +31,12 @@ public:
     umf_result_t wait_and_trim();
     Result<umfx_cuda_stream_pool_stats_t> statistics();
     void reset_peaks();
+    // Gives the number of all.
+    size_t list_ranges(std::span<umfx_cuda_range_t> first);
 
     umf_result_t retain_heap(uint64_t id);
     umf_result_t release_heap(uint64_t id);
+    umf_result_t allocate_at(uint64_t id, const void* pointer, size_t size);
     umfx_cuda_private_heap_stats_t heap_statistics(uint64_t id);
 
     umf_result_t sleep(bool save);
@@ -114,7 +117,13 @@ private:
     umf_result_t allocate_slowly(Request& request, void** out);
     Result<void*> attempt(Request& request);
     umf_result_t explain_shortage(size_t size, umf_result_t cause);
-    void* hand_out(const heap::Piece& piece) UMF_REQUIRES(mutex_);
+    UMF_INLINE void* hand_out(const heap::Piece& piece) UMF_REQUIRES(mutex_) {
+        ++allocations_;
+        ++live_.live_blocks;
+        live_.live_bytes += piece.range.size;
+        peak_live_ = std::max(peak_live_, live_.live_bytes);
+        return piece.range.pointer();
+    }
     void count_free(size_t size) UMF_REQUIRES(mutex_) {
         --live_.live_blocks;
         live_.live_bytes -= size;
@@ -186,6 +195,7 @@ private:
 
     // cuda_stream_graphs.cpp: captures and private heaps.
     Result<Heap*> heap_for(const Request& request) UMF_REQUIRES(mutex_);
+    Result<Tenant*> keeper_of_restored(Heap& heap) UMF_REQUIRES(mutex_);
     Result<Heap*> add_heap(uint64_t id) UMF_REQUIRES(mutex_);
     void end_if_unused(Heap& heap) UMF_REQUIRES(mutex_);
     Result<Capture*> capture_of(const Caller& caller) UMF_REQUIRES(mutex_);

@@ -89,6 +89,79 @@ TEST_F(CudaStreamGraph, GraphsShareAHeapThatLastsAsLongAsAnyUse) {
     EXPECT_EQ(damaged.get(), 0U);
 }
 
+TEST_F(CudaStreamGraph, AnOutputComesBackAtItsAddressForTheNextCapture) {
+    constexpr uint64_t kHeap = 7;
+    const SharedWord damaged;
+    const Stream stream;
+    const auto restore = [&](void* ptr, size_t size) {
+        return umfxCUDAStreamPoolMallocAt(pool_.get(), kHeap, ptr, size);
+    };
+    ASSERT_OK(umfxCUDAStreamPoolRetainHeap(pool_.get(), kHeap));
+    for (const size_t size : {size_t{100}, 300 * kKiB, kSize}) {
+        void* output = nullptr;
+        const Graph first(stream, [&] {
+            output = allocate(size, stream, kHeap);
+            stream.fill(output, size, 3);
+        });
+        EXPECT_EQ(restore(output, size), kArg) << "it is live";
+        EXPECT_OK(free(output, stream));
+        stream.finish();
+        // This takes a part of it to another tenant.
+        const Graph sibling(stream,
+                            [&] { EXPECT_OK(free(allocate(size / 2, stream, kHeap), stream)); });
+        EXPECT_EQ(umfxCUDAStreamPoolMallocAt(pool_.get(), kHeap + 1, output, size), kArg);
+        EXPECT_EQ(restore(output, 0), kArg);
+        EXPECT_EQ(restore(output, 1024 * kMiB), kArg);
+        EXPECT_EQ(restore(static_cast<char*>(output) + 8, 8), kArg);
+        ASSERT_OK(restore(output, size));
+        EXPECT_EQ(stats().live_blocks, 1U);
+        const Graph second(stream, [&] {
+            void* other = allocate(size, stream, kHeap);
+            stream.fill(other, size, 4);
+            stream.count_other(output, size, 3, damaged);
+            EXPECT_OK(free(output, stream));
+            EXPECT_EQ(stats().pending_bytes, 0U) << "the capture may reuse it";
+            EXPECT_OK(free(other, stream));
+        });
+        first.launch(stream);
+        second.launch(stream);
+        stream.finish();
+    }
+    void* common = allocate(kSize, stream);
+    EXPECT_OK(free(common, stream));
+    EXPECT_EQ(restore(common, kSize), kArg);
+    EXPECT_OK(umfxCUDAStreamPoolReleaseHeap(pool_.get(), kHeap));
+    EXPECT_EQ(mapped_after_graphs_end(0), 0U);
+    EXPECT_EQ(damaged.get(), 0U);
+}
+
+TEST_F(CudaStreamGraph, TheListOfRangesCoversEachBlockInItsHeap) {
+    const Stream one;
+    const Stream two;
+    ASSERT_OK(umfxCUDAStreamPoolRetainHeap(pool_.get(), 7));
+    const std::tuple<void*, uint64_t, int> blocks[] = {{allocate(kSize, one), 0, 0},
+                                                       {allocate(kSize, two), 0, 0},
+                                                       {allocate(kSize, one, 7), 7, 0},
+                                                       {allocate(64, one), 0, 1}};
+    size_t count = 0;
+    EXPECT_EQ(umfxCUDAStreamPoolListRanges(pool_.get(), nullptr, 1, &count), kArg);
+    ASSERT_OK(umfxCUDAStreamPoolListRanges(pool_.get(), nullptr, 0, &count));
+    ASSERT_EQ(count, 3U) << "neighbours in two streams are one range";
+    std::vector<umfx_cuda_range_t> ranges(count);
+    ASSERT_OK(umfxCUDAStreamPoolListRanges(pool_.get(), ranges.data(), count, &count));
+    EXPECT_EQ(ranges[0].size + ranges[1].size + ranges[2].size, stats().reserved_bytes);
+    for (const auto& [block, heap, small] : blocks) {
+        const auto address = reinterpret_cast<uintptr_t>(block);
+        const auto range = std::find_if(ranges.begin(), ranges.end(), [&](const auto& each) {
+            return address < each.address + each.size;
+        });
+        ASSERT_NE(range, ranges.end());
+        EXPECT_LE(range->address, address);
+        EXPECT_EQ(range->heap, heap);
+        EXPECT_EQ(range->for_small_blocks, small);
+    }
+}
+
 TEST_F(CudaStreamGraph, BranchesOfOneCaptureShareNoBlock) {
     const SharedWord damaged;
     const Stream trunk;

@@ -49,6 +49,14 @@ typedef struct umfx_cuda_private_heap_stats_t {
     size_t reserved_bytes; /**< live or free */
 } umfx_cuda_private_heap_stats_t;
 
+/** Consecutive addresses of one heap, live or free. No block lies across the end of one. */
+typedef struct umfx_cuda_range_t {
+    uintptr_t address;    /**< its start */
+    size_t size;          /**< in bytes */
+    uint64_t heap;        /**< the id of a private heap, or else 0 */
+    int for_small_blocks; /**< 1 if it serves blocks of up to 1 MiB */
+} umfx_cuda_range_t;
+
 /** What becomes of the contents of a pool that goes to sleep. */
 typedef enum umfx_cuda_sleep_t {
     UMFX_CUDA_SLEEP_SAVE = 0,   /**< kept in pinned host memory, and restored on waking */
@@ -129,6 +137,16 @@ umf_result_t umfxCUDAStreamPoolTrim(umfx_cuda_stream_pool_handle_t pool);
 umf_result_t umfxCUDAStreamPoolGetStats(umfx_cuda_stream_pool_handle_t pool,
                                         umfx_cuda_stream_pool_stats_t* stats);
 
+/** Lists a pool's memory at one instant, in the order of the addresses.
+ *  @param pool any stream-ordered pool
+ *  @param ranges receives the first `capacity` ranges; may be NULL if that is 0
+ *  @param capacity the length of that array
+ *  @param count receives the number of all ranges, which may be more
+ *  @return success, or INVALID_ARGUMENT for NULL */
+umf_result_t umfxCUDAStreamPoolListRanges(umfx_cuda_stream_pool_handle_t pool,
+                                          umfx_cuda_range_t* ranges, size_t capacity,
+                                          size_t* count);
+
 /** Sets the two peaks of umfxCUDAStreamPoolGetStats() to the present figures.
  *  @param pool any stream-ordered pool
  *  @return success, or INVALID_ARGUMENT for NULL */
@@ -158,6 +176,18 @@ umf_result_t umfxCUDAStreamPoolReleaseHeap(umfx_cuda_stream_pool_handle_t pool, 
  *  @return as umfxCUDAStreamPoolMalloc(); INVALID_ARGUMENT for an id that is not retained */
 umf_result_t umfxCUDAStreamPoolMallocFromHeap(umfx_cuda_stream_pool_handle_t pool, uint64_t heap,
                                               size_t size, struct CUstream_st* stream, void** ptr);
+
+/** Makes a freed block of a private heap live again, as a launch of the graph that allocated it has
+ *  done in effect. Graphs that are captured next then leave it alone until it is freed. It is
+ *  ordered with no stream: wait first for the work that used the addresses otherwise.
+ *  @param pool the heap's pool
+ *  @param heap a retained id
+ *  @param ptr where the block was
+ *  @param size as it was asked for, and not 0
+ *  @return success; INVALID_ARGUMENT unless all of it is free memory of that heap; NOT_SUPPORTED
+ *  while the pool is asleep; OUT_OF_HOST_MEMORY */
+umf_result_t umfxCUDAStreamPoolMallocAt(umfx_cuda_stream_pool_handle_t pool, uint64_t heap,
+                                        void* ptr, size_t size);
 
 /** Reads a private heap's figures.
  *  @param pool the heap's pool
