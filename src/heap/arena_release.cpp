@@ -9,6 +9,9 @@ namespace {
 // That waits until it has lain idle, unless it is very long.
 constexpr size_t kLongRun = 64 * kMiB;
 
+// Private memory is not kept in a longer one, however soon it is needed again.
+constexpr size_t kLongestKeptRun = kGiB;
+
 // Less than this may wait for decay, even when use has collapsed.
 constexpr size_t kHarmlessBytes = 24 * kMiB;
 
@@ -25,7 +28,9 @@ void Arena::release_if_collapsed(size_t run) {
     if (const size_t idle = policy_.collapsed_bytes(holding())) {
         // Leaving small pieces alone keeps the provider's allocations few.
         release_idle(idle, spec_.granularity / 2);
-    } else if (is_virtual_ && run >= kVeryLongRun && policy_.can_spare(run)) {
+    } else if (is_virtual_ && run >= kVeryLongRun &&
+               (policy_.can_spare(run) ||
+                (run > kLongestKeptRun && regions_.provider().traits().shared != true))) {
         release_idle(run, kLongRun);
     }
 }

@@ -45,7 +45,7 @@ public:
     void note_released(Holding holding, size_t bytes);
 
     // Whether a run this long is more than the heap has proved to need again.
-    bool can_spare(size_t run) const { return run > reserve_ || run > kGiB; }
+    bool can_spare(size_t run) const { return run > reserve_; }
 
     // The dirty bytes that have lain idle since start_period.
     size_t idle_dirty_bytes(Holding holding, bool quiet) const;
