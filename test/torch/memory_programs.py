@@ -229,7 +229,7 @@ def profiler() -> Any:
     del kept
     columns = {row.key: row.device_memory_usage for row in profile.key_averages()}
     assert columns["aten::empty"] == 4 * MIB + 4096
-    return columns
+    return {key: size for key, size in columns.items() if size}
 
 
 @on_both
