@@ -1,6 +1,8 @@
 // The C++ interface's options, budgets, observers, deferred frees and spans.
 #include <umf/ext/umf.hpp>
 
+#include <gtest/gtest.h>
+
 #include <filesystem>
 #include <random>
 #include <span>

@@ -77,8 +77,7 @@ TEST_F(Config, EverySpellingOfAFileGivesTheSameResult) {
              "\"umf.logger.flush_level\" = \"1\"\n'umf.pool.default.a.b=c'",
              "\"umf.logger.flush_level='1';umf.pool.default.a.b=\"c\"\"",
              "\"\numf.logger.flush_level=1\numf.pool.default.a.b=c\n\"",
-             "umf.logger.flush_level=1\numf.pool.default.a.b=\xE2\x80\x9C"
-             "c\xE2\x80\x9D",
+             "umf.logger.flush_level=1\numf.pool.default.a.b=\342\200\234c\342\200\235",
          }) {
         load_file(text);
         EXPECT_EQ(get<int>("umf.logger.flush_level"), 1) << text;

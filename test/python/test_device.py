@@ -121,7 +121,7 @@ def test_torch_uses_the_memory_in_stream_order(pool: umfx.Pool, torch: Any, name
         torch.cuda._sleep(2 * 10**9)
         tensor += 1
         sender.send(array, LONG)
-    assert finish(receiver) == "1000000.0"
+    assert float(finish(receiver)) == 1_000_000
     assert torch.as_tensor(array, device="cuda").data_ptr() == tensor.data_ptr()
     assert_same(umfx.share(torch.arange(6, device="cuda")[::2]).to_numpy(), np.arange(0, 6, 2))
 

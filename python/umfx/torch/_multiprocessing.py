@@ -11,12 +11,12 @@ import torch
 
 from .. import _cuda, _native
 from .._device import DeviceArray
-from ._build import LIBRARY
 
 _INVALID_ARGUMENT = 3
 _PYTORCH = torch._C.StorageBase
 
-_library = ctypes.CDLL(str(LIBRARY))
+# By its name alone, which finds the copy that the process has. A path could load a second one.
+_library = ctypes.CDLL("libumf.so.1")
 _library.umfxLastErrorText.restype = ctypes.c_char_p
 
 

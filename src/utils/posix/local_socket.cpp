@@ -62,9 +62,10 @@ Packet receive_packet(const Handle& socket, std::span<char> buffer) {
     Packet packet;
     packet.length = recvmsg(descriptor(socket), &envelope.message, MSG_CMSG_CLOEXEC);
     const cmsghdr* header = packet.length >= 0 ? CMSG_FIRSTHDR(&envelope.message) : nullptr;
-    if (header != nullptr && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
-        packet.count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    if (header == nullptr || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) {
+        return packet;
     }
+    packet.count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
     for (size_t index = 0; index < packet.count; ++index) {
         int number = -1;
         std::memcpy(&number, CMSG_DATA(header) + index * sizeof number, sizeof number);

@@ -2,8 +2,8 @@
 // queues of steps, which run inside later driver calls, so there is no thread.
 #pragma once
 
-#include "core/ledger.hpp"
 #include "core/memory.hpp"
+#include "core/object_ledger.hpp"
 
 #pragma GCC visibility push(default)
 #include <cuda.h>

@@ -2,7 +2,7 @@
 // kernels. Its functions bear the API's names, so it also serves where there is no loader.
 #pragma once
 
-#include "core/ledger.hpp"
+#include "core/object_ledger.hpp"
 #include "inspect.h"
 #include "provider/level_zero/api.hpp"
 
