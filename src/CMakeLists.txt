@@ -49,10 +49,10 @@ target_link_libraries(umf_objects PUBLIC umf_headers PRIVATE umf_freestanding)
 set_target_properties(umf_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 if(WIN32)
     target_compile_definitions(umf_objects PRIVATE _CRT_RAND_S)
-    # Reading these is two thirds of the time that MinGW takes for a file.
-    target_precompile_headers(umf_objects PRIVATE <algorithm> <atomic> <bit> <cstdio> <cstring>
-        <memory> <optional> <span> <string_view>)
 endif()
+# Reading these is half or more of the time that the compiler takes for a file.
+target_precompile_headers(umf_objects PRIVATE <algorithm> <atomic> <bit> <cstdio> <cstring>
+    <memory> <optional> <span> <string_view>)
 
 # Linking as C, without the C++ driver's libraries, makes any use of libstdc++ a link error.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
