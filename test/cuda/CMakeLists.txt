@@ -52,3 +52,8 @@ if(TARGET umf_torch)
         set_tests_properties(cuda_torch_test PROPERTIES RUN_SERIAL ON)
     endif()
 endif()
+
+# As in test/gpu.
+if(UMF_SANITIZER MATCHES undefined)
+    set_property(SOURCE driver_rules_test.cpp PROPERTY COMPILE_OPTIONS -fno-sanitize=vptr)
+endif()
