@@ -1,6 +1,7 @@
 #include "utils/os/background_thread.hpp"
 
 #include "utils/posix/descriptor.hpp"
+#include "utils/range.hpp"
 
 #include <csignal>
 #include <pthread.h>
@@ -16,6 +17,18 @@ bool first_thread_has_no_robust_list() {
     void* list = &list;
     size_t size = 0;
     return syscall(SYS_get_robust_list, getpid(), &list, &size) == 0 && list == nullptr;
+}
+
+// The stack is too short for a transparent huge page, which would make 2 MiB of it resident. Only a
+// program whose TLS does not fit in that gets the usual one.
+int create_thread(pthread_t& thread, void* (*body)(void*), void* argument) {
+    constexpr size_t kStackSize = 2 * kMiB - 128 * kKiB;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, kStackSize);
+    const int error = pthread_create(&thread, &attributes, body, argument);
+    pthread_attr_destroy(&attributes);
+    return error == EINVAL ? pthread_create(&thread, nullptr, body, argument) : error;
 }
 
 } // namespace
@@ -37,7 +50,7 @@ umf_result_t BackgroundThread::spawn() {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     pthread_t thread{};
-    const int error = pthread_create(&thread, nullptr, body, this);
+    const int error = create_thread(thread, body, this);
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     if (error != 0) {
         errno = error;
