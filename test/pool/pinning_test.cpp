@@ -12,6 +12,7 @@
 #include <umf/ipc.h>
 
 #include <future>
+#include <thread>
 
 namespace umf::test {
 namespace {

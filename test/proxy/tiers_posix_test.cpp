@@ -5,6 +5,7 @@
 
 #include <umf/ext/tiers.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 

@@ -7,6 +7,7 @@
 #include <umf/ext/provider.h>
 #include <umf/ext/stats.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
 #include <random>

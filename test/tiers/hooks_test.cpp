@@ -8,6 +8,8 @@
 
 #include <umf/ext/hooks.h>
 
+#include <algorithm>
+
 namespace umf::test {
 namespace {
 
