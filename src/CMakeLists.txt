@@ -50,9 +50,12 @@ set_target_properties(umf_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 if(WIN32)
     target_compile_definitions(umf_objects PRIVATE _CRT_RAND_S)
 endif()
-# Reading these is half or more of the time that the compiler takes for a file.
-target_precompile_headers(umf_objects PRIVATE <algorithm> <atomic> <bit> <cstdio> <cstring>
-    <memory> <optional> <span> <string_view>)
+# Reading these is half or more of the time that GCC takes for a file. Clang refuses them for files
+# whose visibility differs.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_precompile_headers(umf_objects PRIVATE <algorithm> <atomic> <bit> <cstdio> <cstring>
+        <memory> <optional> <span> <string_view>)
+endif()
 
 # Linking as C, without the C++ driver's libraries, makes any use of libstdc++ a link error.
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
