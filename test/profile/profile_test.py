@@ -133,7 +133,7 @@ class Profile(unittest.TestCase):
         self.assertEqual(totals(exactly("doors", "close", "doors"), "by_malloc"), (200, 200000))
 
     def test_a_crash_is_reported_with_its_status(self) -> None:
-        result = run(UMF, "profile", "--top=1", "--", SUBJECT, "doors", "abort")
+        result = run(UMF, "profile", "--top=1", "--interval=1", "--", SUBJECT, "doors", "abort")
         self.assertEqual((result.returncode, result.stdout), (134, ""))
         self.assertRegex(result.stderr,
                          r"#1  100(\.0)? MiB in 100 blocks.*\n +by_large_block at .*subject.c:\d+")
