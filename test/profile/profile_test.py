@@ -1,4 +1,4 @@
-"""Runs `umf profile`. The arguments are the umf program, subject.c's and the malloc replacement."""
+"""Runs `umf profile`. The arguments are the umf program, the two subjects and the proxy."""
 
 import contextlib
 import gzip
@@ -13,7 +13,7 @@ import tempfile
 import unittest
 from typing import Any, Callable, Iterator
 
-UMF, SUBJECT, PROXY = sys.argv[1:4]
+UMF, SUBJECT, CONTAINERS, PROXY = sys.argv[1:5]
 SOURCE = pathlib.Path(__file__).with_name("subject.c")
 # What each `serve` leaks, on average.
 LEAKED = 40000 * 520
@@ -120,6 +120,12 @@ class Profile(unittest.TestCase):
         self.assertIn("raises with_alloca odd_frames main", " ".join(stacks["on_signal"]))
         self.assertEqual(stacks["by_calloc"][1:101], ["recurse"] * 100)
 
+    def test_a_container_shows_as_the_call_that_the_program_made(self) -> None:
+        stack = stacks_of("--interval=1", "--", CONTAINERS)[0]
+        self.assertEqual(stack["bytes"], 1 << 20)
+        self.assertRegex(stack["names"][0], r"^std::vector<.*>::resize")
+        self.assertEqual(stack["names"][1], "main")
+
     def test_threads_and_forked_children(self) -> None:
         stacks = exactly("threads")
         self.assertEqual(totals(stacks, "exchange_blocks"), (1, 64))
@@ -139,11 +145,12 @@ class Profile(unittest.TestCase):
                          r"#1  100(\.0)? MiB in 100 blocks.*\n +by_large_block at .*subject.c:\d+")
 
     def test_files_outlast_the_process_and_damage_loses_only_samples(self) -> None:
-        run(SUBJECT, "doors", LD_PRELOAD=PROXY, UMF_PROFILE_DIR=str(self.folder))
+        run(SUBJECT, "doors", LD_PRELOAD=PROXY, UMF_PROFILE_DIR=str(self.folder),
+            UMF_PROFILE_INTERVAL="1")
         self.assertEqual(totals(stacks_of(self.folder), "by_large_block")[0], 100)
         (file,) = self.folder.iterdir()
         contents = bytearray(file.read_bytes())
-        for place in random.Random(1).sample(range(1024, len(contents)), 200):
+        for place in random.Random(1).sample(range(1024, len(contents)), 2000):
             contents[place] ^= 0xff
         file.write_bytes(contents[:-77])
         self.assertIn(sum(stack["bytes"] >> 20 for stack in stacks_of(file)), range(1, 100))
@@ -161,6 +168,7 @@ class Profile(unittest.TestCase):
             self.skipTest("`scripts/test pprof` builds pprof")
         top = run(pprof, "-top", "-unit=B", "-nodefraction=0", "-lines", output)
         self.assertEqual((top.returncode, top.stderr), (0, ""))
+        self.assertIn("File: profile_subject\n", top.stdout)
         self.assertRegex(top.stdout, r" 300000B .* by_realloc .*subject.c:\d+")
         blocks = run(pprof, "-top", "-inuse_objects", "-tagfocus=pool=clients", output).stdout
         self.assertEqual(re.search(r"(\d+) .* in_pool", blocks)[1], "100")
@@ -169,7 +177,9 @@ class Profile(unittest.TestCase):
         with subject("wait") as (process, _):
             for arguments, status, text in [
                 ([process], 1, "UMF_PROFILE=1"), (["999999"], 1, "no process"),
-                ([SOURCE], 1, "neither"), ([self.folder], 1, "no profile"),
+                ([SOURCE], 1, "neither"), ([SUBJECT], 1, "put -- before it"),
+                (["--save", self.folder / "none.json", "999999"], 1, "no process"),
+                ([self.folder], 1, "no profile"),
                 (["--", "/no/such"], 1, "cannot run"), ([], 2, "either"), (["--"], 2, "either"),
                 (["--interval=soon", "--", "true"], 1, "takes a size"),
                 (["--keep-malloc", "--", "true"], 1, "never loaded"),

@@ -115,7 +115,8 @@ HeapProfile read_json(const std::filesystem::path& file) try {
     return profile;
 } catch (const std::exception&) {
     throw std::runtime_error(printable(file) +
-                             " is neither a saved snapshot nor a file of UMF_PROFILE_DIR");
+                             " is neither a saved snapshot nor a file of UMF_PROFILE_DIR; to run a "
+                             "program, put -- before it");
 }
 
 std::string as_report(const HeapProfile& profile, size_t most_stacks, size_t most_frames) {

@@ -71,6 +71,10 @@ std::string gzip(std::string bytes) {
     return packed;
 }
 
+bool is_library(const std::filesystem::path& module) {
+    return (module.filename().string() + '.').find(".so.") != std::string::npos;
+}
+
 class Encoder {
 public:
     explicit Encoder(const HeapProfile& profile) {
@@ -79,6 +83,12 @@ public:
         add_pair(root_, kSampleType, text("inuse_space"), text("bytes"));
         add_pair(root_, kPeriodType, text("space"), text("bytes"));
         root_.add_uint64(kPeriod, profile.interval);
+        // pprof takes the first mapping for the program.
+        for (const Frame& frame : profile.frames()) {
+            if (!frame.module.empty() && !is_library(frame.module)) {
+                mapping_of(frame.module);
+            }
+        }
         for (size_t place = 0; place < profile.frames().size(); ++place) {
             add_location(place + 1, profile.frames()[place]);
         }
@@ -101,16 +111,20 @@ private:
         return value.empty() ? 0 : texts_.id_of(value, write);
     }
 
-    void add_location(uint64_t id, const Frame& frame) {
-        const int64_t module = modules_.id_of(frame.module, [&](int64_t module_id) {
+    int64_t mapping_of(const std::string& module) {
+        return modules_.id_of(module, [&](int64_t module_id) {
             Message mapping(root_, kMapping);
             mapping.add_int64(kId, module_id);
-            mapping.add_int64(kModuleName, text(frame.module));
+            mapping.add_int64(kModuleName, text(module));
             // So that pprof looks for no symbols.
             for (const Mapping known : {kHasFunctions, kHasFiles, kHasLines, kHasInlined}) {
                 mapping.add_bool(known, true);
             }
         });
+    }
+
+    void add_location(uint64_t id, const Frame& frame) {
+        const int64_t module = mapping_of(frame.module);
         const int64_t function =
             functions_.id_of({frame.function, frame.file}, [&](int64_t new_id) {
                 Message message(root_, kFunction);

@@ -157,6 +157,15 @@ HeapProfile profile_program(const ProfileOptions& options, int& status) {
     return profile;
 }
 
+// It leaves no empty file, which a later command would take for a damaged one.
+void check_writable(const fs::path& file) {
+    const bool is_new = !fs::exists(fs::symlink_status(file));
+    check_system(std::ofstream(file, std::ios::app).good(), "write " + printable(file));
+    if (is_new) {
+        fs::remove(file);
+    }
+}
+
 } // namespace
 
 int run_profile(const ProfileOptions& options, bool json) {
@@ -165,8 +174,9 @@ int run_profile(const ProfileOptions& options, bool json) {
         {options.save, as_json}, {options.pprof, as_pprof}, {options.folded, as_folded_stacks}};
     // A mistake must not show only after a long run.
     for (const auto& [path, format] : outputs) {
-        check_system(path.empty() || std::ofstream(path, std::ios::app),
-                     "write " + printable(path));
+        if (!path.empty()) {
+            check_writable(path);
+        }
     }
     std::optional<HeapProfile> earlier;
     if (!options.since.empty() || options.over_seconds > 0) {

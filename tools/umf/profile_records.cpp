@@ -33,6 +33,10 @@ bool is_allocators(const Frame& frame) {
            frame.function.starts_with("umfx") || frame.function.starts_with("operator new");
 }
 
+bool is_standard_librarys(const Frame& frame) {
+    return frame.file.find("/include/c++/") != std::string::npos;
+}
+
 class Reader {
 public:
     explicit Reader(HeapProfile& profile) : profile_(profile) {}
@@ -89,7 +93,11 @@ private:
                 stack.insert(stack.end(), places.begin(), places.end());
             }
         }
-        return stack;
+        // Of a container's layers, only the one that the program called says anything.
+        const auto caller = std::find_if(stack.begin(), stack.end(), [&](uint32_t place) {
+            return !is_standard_librarys(profile_.frames()[place]);
+        });
+        return {caller != stack.begin() ? std::prev(caller) : caller, stack.end()};
     }
 
     const std::vector<uint32_t>& places_of(uint64_t frame) {
