@@ -113,6 +113,21 @@ TEST(CppBudget, CallsBackWhileTheCallbackLives) {
     EXPECT_THROW(umfx::budget::find("none"), std::system_error);
 }
 
+std::string why_not(const umfx::pool& pool, size_t size, size_t alignment) try {
+    return umfx::block(pool, size, alignment) ? "allocated" : "empty";
+} catch (const std::bad_alloc& error) {
+    return error.what();
+}
+
+TEST(CppBudget, CoversAPoolAndIsNamedAsTheCause) {
+    const umfx::pool pool(umfx::provider::os());
+    const umfx::budget cap(4 * kMebibyte);
+    cap.cover(pool);
+    EXPECT_EQ(why_not(pool, kMebibyte, 8), "allocated");
+    EXPECT_NE(why_not(pool, 8 * kMebibyte, 8).find("budget"), std::string::npos);
+    EXPECT_NE(why_not(pool, 8, 3).find("alignment"), std::string::npos);
+}
+
 TEST(CppObserver, LosesWhatItGainedAndRefusesByThrowing) {
     const umfx::pool pool(umfx::provider::os(), umfx::proxy_options{});
     const umfx::block earlier(pool, kMebibyte);

@@ -1,9 +1,9 @@
 /** @file
  *  The whole interface for C++17, over the C API and with nothing more to link.
  *
- *  A constructor that fails throws `std::system_error`, whose text gives the cause; an allocation
- *  that fails throws `std::bad_alloc`. Every operation is as thread-safe as the C call behind it,
- *  but one thread at a time may move, reset or release an owner. */
+ *  A constructor that fails throws `std::system_error`, and an allocation `std::bad_alloc`; the
+ * text of either gives the cause. Every operation is as thread-safe as the C call behind it, but
+ * one thread at a time may move, reset or release an owner. */
 #ifndef UMFX_UMF_HPP
 #define UMFX_UMF_HPP
 

@@ -33,6 +33,13 @@ public:
     void cover(const provider& source) const {
         check(umfxMemoryProviderSetBudget(source.get(), get()));
     }
+    /** Puts a pool's provider under this budget, and so all the pools over that provider.
+     *  @param source any pool; for a tiered one, that is its first tier's provider */
+    void cover(const pool& source) const {
+        check(umfxMemoryProviderSetBudget(
+            detail::result_of<umf_memory_provider_handle_t>(umfPoolGetMemoryProvider, source.get()),
+            get()));
+    }
     /** @param limit the new cap, as for umfxBudgetSetLimit() */
     void set_limit(std::size_t limit) const { check(umfxBudgetSetLimit(get(), limit)); }
     /** @return its figures */
@@ -46,8 +53,8 @@ public:
 class budget_callback {
 public:
     /** @param watched must outlive this, and have no other callback
-     *  @param make_room gets the missing bytes, and tells whether to try again. An exception from
-     * it counts as false */
+     *  @param make_room gets the missing bytes, and tells whether to try again. An exception
+     *  from it counts as false */
     budget_callback(const budget& watched, std::function<bool(std::size_t)> make_room)
         : budget_(watched.get()), make_room_(std::move(make_room)) {
         check(umfxBudgetSetCallback(budget_, call, this));

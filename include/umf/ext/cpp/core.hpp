@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <limits>
 #include <memory_resource>
 #include <new>
@@ -132,9 +133,21 @@ Value result_of(Function function, Arguments... arguments) {
     return value;
 }
 
+// It keeps the cause of the thread's latest failure, and needs no heap for that.
+class failed_allocation final : public std::bad_alloc {
+public:
+    failed_allocation() noexcept {
+        std::snprintf(cause_, sizeof cause_, "%s", umfxLastErrorText());
+    }
+    const char* what() const noexcept override { return cause_; }
+
+private:
+    char cause_[512] = {};
+};
+
 inline void check_allocation(umf_result_t result) {
     if (result == UMF_RESULT_ERROR_OUT_OF_HOST_MEMORY) {
-        throw std::bad_alloc();
+        throw failed_allocation();
     }
     check(result);
 }
@@ -245,7 +258,7 @@ namespace detail {
 inline void* allocate(umf_memory_pool_handle_t source, std::size_t size, std::size_t alignment) {
     void* ptr = umfPoolAlignedMalloc(source, size != 0 ? size : 1, alignment);
     if (ptr == nullptr) {
-        throw std::bad_alloc();
+        throw failed_allocation();
     }
     return ptr;
 }

@@ -20,7 +20,7 @@ namespace umfx {
 /** The general heap. */
 struct scalable_options {
     std::optional<std::size_t> granularity = {}; ///< The least that it asks of its provider.
-    std::optional<bool> keep_all_memory = {};    ///< It gives nothing back until its end.
+    std::optional<bool> keep_all_memory = {};    ///< Only a trim or its end gives memory back.
     std::string name = {};                       ///< For statistics and control paths.
 
     /// @cond
@@ -46,13 +46,13 @@ public:
     }
 };
 
-/** The pool that never touches its memory, as a GPU's needs. */
+/** The pool with fixed rules for its size classes, and for how much it keeps. */
 struct disjoint_options {
     std::optional<std::size_t> slab_min_size = {};     ///< The least size of a slab.
     std::optional<std::size_t> max_poolable_size = {}; ///< Larger blocks go to the provider.
     std::optional<std::size_t> capacity = {};          ///< Unused slabs kept for each size.
     std::optional<std::size_t> min_bucket_size = {};   ///< The least size of a block.
-    std::optional<int> trace = {};                     ///< The level of its report.
+    std::optional<int> trace = {};                     ///< 1 or more turns its counters on.
     std::optional<umf_disjoint_pool_shared_limits_handle_t> limits =
         {};                ///< From shared_limits::get().
     std::string name = {}; ///< For statistics and control paths.
