@@ -1,4 +1,4 @@
-# What pyproject.toml builds: the extension, with the library and the umf program beside it.
+# What pyproject.toml builds: the extension, with the libraries and the umf program beside it.
 cmake_minimum_required(VERSION 3.25)
 project(umfx LANGUAGES C CXX)
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
@@ -14,6 +14,7 @@ else()
     set(UMF_BUILD_JEMALLOC_POOL OFF)
     add_subdirectory(.. umf EXCLUDE_FROM_ALL)
     get_directory_property(umf_VERSION DIRECTORY .. DEFINITION umf_VERSION)
+    set_target_properties(umf_proxy PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 endif()
 
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy
@@ -46,6 +47,10 @@ if(TARGET umf_tool)
 endif()
 
 # A wheel has no symbolic links. Under its own soname, the library is the process's only copy.
-install(PROGRAMS $<TARGET_FILE:umf::umf> DESTINATION umfx/lib COMPONENT umfx
-    RENAME $<TARGET_SONAME_FILE_NAME:umf::umf>)
+# `umf profile` preloads the malloc replacement.
+foreach(library umf::umf umf::umf_proxy)
+    install(PROGRAMS $<TARGET_FILE:${library}> DESTINATION umfx/lib COMPONENT umfx
+        RENAME $<TARGET_SONAME_FILE_NAME:${library}>)
+    add_dependencies(umfx_shipped ${library})
+endforeach()
 install(DIRECTORY ../include DESTINATION umfx COMPONENT umfx)

@@ -1,4 +1,5 @@
 import importlib.metadata
+import json
 import pathlib
 import subprocess
 import sys
@@ -31,6 +32,14 @@ def test_the_umf_program_runs() -> None:
     program = pathlib.Path(sys.executable).with_name("umf")
     output = subprocess.check_output([program, "--version"], cwd="/", text=True, timeout=LONG)
     assert umfx.__version__ in output
+
+
+def test_the_umf_program_profiles_malloc() -> None:
+    program = pathlib.Path(sys.executable).with_name("umf")
+    leak = "import os; kept = bytes(64 << 20); os._exit(0)"
+    output = subprocess.check_output([program, "profile", "--json", "--", sys.executable, "-c",
+                                      leak], cwd="/", timeout=LONG)
+    assert json.loads(output)["stacks"][0]["bytes"] >> 20 == 64
 
 
 @pytest.mark.parametrize("example, last_line", [
