@@ -45,29 +45,49 @@ class CheckLayersTest(CheckerTest):
 
 
 class CheckDocsTest(CheckerTest):
-    def expect(self, status, text):
-        self.check("check-docs", status, "docs/page.md",
-                   {"docs/page.md": text, "a.c": "{\n    one();\n    two();\n    three();\n}"})
+    FILES = {"test/a.c": "{\n    one();\n    two();\n    three();\n}",
+             "test/a.py": "if True:\n    one()  # why\n    two()\n    three()",
+             "test/a.sh": "step one\n# two\nthree \\\n    --long\nfour",
+             "notes.c": "one();", "scripts/test": "", "scripts/test.d/soak.sh": ""}
 
-    def expect_code(self, status, code):
-        self.expect(status, f"<!-- from: a.c -->\n```c\n{code}\n```")
+    def expect(self, status, text):
+        self.check("check-docs", status, "docs/page.md", {"docs/page.md": text, **self.FILES})
+
+    def expect_code(self, status, code, language="c"):
+        self.expect(status, f"<!-- from: test/a.{language} -->\n```{language}\n{code}\n```")
 
     def test_an_excerpt_passes(self):
         self.expect_code(0, "one();\ntwo();")
         self.expect_code(0, "one();\n/* ... */\nthree();\n// ...")
+        self.expect_code(0, "one()\n# ...\nthree()   # for the reader", "py")
 
     def test_changed_missing_or_reordered_lines_fail(self):
         for code in ("one(1);", "ne();", "one();\nthree();", "two();\n// ...\none();"):
             self.expect_code(1, code)
 
-    def test_code_needs_a_source_that_exists(self):
-        self.expect(1, "```cpp\none();\n```")
-        self.expect(1, "<!-- from: b.c -->\n```c\none();\n```")
-        self.expect(0, "```sh\nmake\n```")
+    def test_commands_may_be_anywhere_but_must_be_whole(self):
+        self.expect_code(0, "four  # for the reader\n\none\nthree --long", "sh")
+        for code in ("two", "three", "four --more"):
+            self.expect_code(1, code, "sh")
+
+    def test_every_block_but_text_needs_a_source_that_is_tested(self):
+        for language in ("cpp", "python", "sh", "cmake", "ini", "", "sh title"):
+            self.expect(1, f"```{language}\none\n```")
+        self.expect(1, "~~~sh\none\n~~~")
+        self.expect(1, "<!-- from: test/b.c -->\n```c\none();\n```")
+        self.expect(1, "<!-- from: notes.c -->\n```c\none();\n```")
+        self.expect(0, "```text\noutput\n```")
+
+    def test_scripts_and_their_modes(self):
+        self.expect(0, "`scripts/test soak 60`, `scripts/test -R ipc` and `scripts/test` again")
+        self.expect(1, "`scripts/tests`")
+        self.expect(1, "`scripts/test sock`")
 
     def test_links(self):
-        self.expect(0, "[a](../a.c) [b](page.md#top) [c](https://example.org) `x[0](y)`")
-        self.expect(1, "[a](a.c)")
+        self.expect(0, "# C++, on top\n[a](../test/a.c) [b](page.md#c-on-top) [c](#c-on-top) "
+                       "[d](https://example.org) `x[0](y)`")
+        for link in ("a.c", "#bottom", "page.md#bottom"):
+            self.expect(1, f"[a]({link})")
 
 
 if __name__ == "__main__":
