@@ -21,7 +21,7 @@ public:
     umf_result_t wait_for_streams() { return make<View>(streams).store(&work); }
 
     umf_result_t release() override {
-        const Lock lock(pool_.mutex_);
+        const WholeLock lock(pool_);
         pool_.withdrawn_.live_blocks -= is_block ? 1 : 0;
         pool_.withdrawn_.live_bytes -= size;
         pool_.note_use();
@@ -103,7 +103,7 @@ Result<StreamPool::Extras*> StreamPool::provide_extras(Piece& piece) {
 }
 
 umf_result_t StreamPool::record_stream(const void* pointer, CUstream stream) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     auto place = find_live(pointer, Access::Inspect);
     UMF_TRY(place);
     auto extras = provide_extras(*place->piece);
@@ -115,7 +115,7 @@ umf_result_t StreamPool::record_stream(const void* pointer, CUstream stream) {
 
 umf_result_t StreamPool::withdraw_into(PendingFree& pending, void* pointer) {
     Owned<Extras> extras;
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     auto place = find_live(pointer, Access::Withdraw);
     UMF_TRY(place);
     Piece& piece = *place->piece;
@@ -142,7 +142,8 @@ umf_result_t StreamPool::withdraw_into(PendingFree& pending, void* pointer) {
     pending.block = piece.range;
     pending.size = piece.range.size;
     pending.is_block = true;
-    count_free(pending.size);
+    tally_.subtract(pending.size);
+    note_use();
     ++withdrawn_.live_blocks;
     withdrawn_.live_bytes += pending.size;
     return kOk;
@@ -177,7 +178,7 @@ umf_result_t StreamPool::find_last_users(void* block, LastUsers& users) {
     CUstream own = nullptr;
     uint64_t own_id = 0;
     {
-        const Lock lock(mutex_);
+        const WholeLock lock(*this);
         auto place = find_live(block, Access::Withdraw);
         UMF_TRY(place);
         if (place->tenant().kind == Tenant::Kind::Stream) {
@@ -198,7 +199,7 @@ umf_result_t StreamPool::find_last_users(void* block, LastUsers& users) {
 Result<Tenant*> StreamPool::prepare_captured_free(void* block, const LastUsers& users,
                                                   PendingFree& pending) {
     const Caller& caller = *users.capturing;
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     auto capture = capture_of(caller);
     UMF_TRY(capture);
     UMF_TRY(make<GraphFence>(&(*capture)->graph).store(&pending.work));
@@ -240,7 +241,7 @@ umf_result_t StreamPool::free_after(std::span<const CUstream> streams, void* blo
     UMF_TRY(withdraw_into(pending, block));
 
     if (!pending.holders && pending.work) {
-        const Lock lock(mutex_);
+        const WholeLock lock(*this);
         if (heir != nullptr) {
             const Range range = std::exchange(pending.block, {});
             TenantSpace& from = *place_of(range.base).space;

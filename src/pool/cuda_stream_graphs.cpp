@@ -45,7 +45,7 @@ umf_result_t StreamPool::retain_heap(uint64_t id) {
     if (id == 0) {
         return fail(kInvalidArgument, "0 is no id for a private heap");
     }
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     Heap* heap = heaps_by_id_.find(id);
     UMF_TRY(heap == nullptr ? add_heap(id).store(&heap) : kOk);
     ++heap->retains;
@@ -53,7 +53,7 @@ umf_result_t StreamPool::retain_heap(uint64_t id) {
 }
 
 umf_result_t StreamPool::release_heap(uint64_t id) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     Heap* heap = heaps_by_id_.find(id);
     if (heap == nullptr || heap->retains == 0) {
         return fail_no_heap(id);
@@ -65,7 +65,7 @@ umf_result_t StreamPool::release_heap(uint64_t id) {
 
 umfx_cuda_private_heap_stats_t StreamPool::heap_statistics(uint64_t id) {
     umfx_cuda_private_heap_stats_t stats{};
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     forget_ended_graphs();
     if (const Heap* heap = heaps_by_id_.find(id)) {
         stats.retains = heap->retains;
@@ -94,7 +94,7 @@ umf_result_t StreamPool::allocate_at(uint64_t id, const void* pointer, size_t si
     ProviderScope scope;
     UMF_TRY(scope.enter(context_));
     deferred().poll_all();
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     UMF_TRY(check_awake());
     Heap* heap = heaps_by_id_.find(id);
     if (heap == nullptr || heap->retains == 0) {
@@ -127,7 +127,7 @@ umf_result_t StreamPool::allocate_at(uint64_t id, const void* pointer, size_t si
     auto piece = space.ranges.take_part(*space.ranges.containing(block.base), block);
     UMF_TRY(piece);
     heap::Space::set_status(**piece, heap::BlockStatus::Live);
-    hand_out(**piece);
+    hand_out(**piece, tally_);
     return kOk;
 }
 

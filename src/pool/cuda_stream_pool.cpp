@@ -54,11 +54,39 @@ umf_result_t StreamPool::finalize() {
     return result;
 }
 
+StreamPool::WholeLock::WholeLock(StreamPool& pool) UMF_UNCHECKED_LOCKS : pool_(pool) {
+    pool.mutex_.lock();
+    ++pool.whole_locks_;
+    pool.lanes_.close_all(pool.tally_);
+    const int64_t peak = std::exchange(pool.tally_.peak_bytes, pool.tally_.bytes);
+    pool.peak_live_ = std::max(pool.peak_live_, static_cast<size_t>(peak));
+}
+
+StreamPool::WholeLock::~WholeLock() UMF_UNCHECKED_LOCKS {
+    --pool_.whole_locks_;
+    pool_.mutex_.unlock();
+}
+
 UMF_INLINE Tenant* StreamPool::find_stream(uint64_t id) {
     if (recent_ == nullptr || recent_->key != id) {
         recent_ = streams_.find(id);
     }
     return recent_;
+}
+
+// NULL if the tenant has nothing that fits.
+UMF_INLINE void* StreamPool::take_at_once(Tenant& tenant, size_t size, Tally& tally) {
+    TenantSpace& space = tenant.space_for(size);
+    Piece* piece = space.take(size, Space::kAlignment).value_or(nullptr);
+    if (piece == nullptr) [[unlikely]] {
+        return nullptr;
+    }
+    if (may_replace_chunks(tenant, size) && chunk_to_replace(tenant, *piece).size != 0)
+        [[unlikely]] {
+        space.give_back(*piece);
+        return nullptr;
+    }
+    return hand_out(*piece, tally);
 }
 
 umf_result_t StreamPool::allocate_on(CUstream stream, uint64_t heap, size_t size, void** out) {
@@ -69,21 +97,23 @@ umf_result_t StreamPool::allocate_on(CUstream stream, uint64_t heap, size_t size
     size = Space::block_size_for(size);
     Caller caller(context_);
     UMF_TRY(caller.look_at(stream));
-    if (caller.state == State::Ready) [[likely]] {
-        UMF_TRY(caller.identify());
+    UMF_TRY(caller.state == State::Ready ? caller.identify() : kOk);
+    if (caller.state == State::Ready && heap == 0) [[likely]] {
+        const auto take = [&](Tenant& tenant, Tally& tally) {
+            void* block = take_at_once(tenant, size, tally);
+            return block != nullptr && (*out = block, true);
+        };
+        if (lanes_.any_open() && lanes_.run(caller.id, take)) {
+            return kOk;
+        }
+        const bool crowded = mutex_.is_held();
         const Lock lock(mutex_);
-        Tenant* tenant = heap == 0 && phase_ == Phase::Awake ? find_stream(caller.id) : nullptr;
-        if (tenant != nullptr) [[likely]] {
-            TenantSpace& space = tenant->space_for(size);
-            Piece* piece = space.take(size, Space::kAlignment).value_or(nullptr);
-            if (piece != nullptr && (!may_replace_chunks(*tenant, size) ||
-                                     chunk_to_replace(*tenant, *piece).size == 0)) [[likely]] {
-                *out = hand_out(*piece);
-                return kOk;
+        Tenant* tenant = phase_ == Phase::Awake ? find_stream(caller.id) : nullptr;
+        if (tenant != nullptr && !tenant->in_lane && take(*tenant, tally_)) [[likely]] {
+            if (crowded && shared_ && whole_locks_ == 0) [[unlikely]] {
+                lanes_.open(*tenant);
             }
-            if (piece != nullptr) {
-                space.give_back(*piece);
-            }
+            return kOk;
         }
     }
     Request request{caller, heap, size};
@@ -116,7 +146,7 @@ Result<void*> StreamPool::attempt(Request& request) {
     ProviderScope scope;
     UMF_TRY(scope.enter(context_));
     UMF_TRY(enter_slow_path());
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     UMF_TRY(check_awake());
     forget_ended_graphs();
     auto heap = heap_for(request);
@@ -136,7 +166,7 @@ Result<void*> StreamPool::attempt(Request& request) {
     }
     note_use();
     UMF_TRY(piece);
-    return hand_out(**piece);
+    return hand_out(**piece, tally_);
 }
 
 umf_result_t StreamPool::explain_shortage(size_t size, umf_result_t cause) {
@@ -146,7 +176,7 @@ umf_result_t StreamPool::explain_shortage(size_t size, umf_result_t cause) {
     const ErrorText why(last_error_text());
     const auto stats = statistics().value_or({});
     {
-        const Lock lock(mutex_);
+        const WholeLock lock(*this);
         ++refusals_;
     }
     return fail(kOutOfMemory,
@@ -205,6 +235,32 @@ UMF_INLINE bool StreamPool::needs_event(const Tenant& tenant, const TenantSpace&
             (others_may_ask || tenant.frees < kFreesOfYoungStream || space.live_bytes() == size));
 }
 
+// False unless it is a plain block of the tenant's, and the tenant the caller's.
+UMF_INLINE bool StreamPool::give_back_at_once(Tenant& tenant, Caller& caller, void* block,
+                                              Tally& tally) {
+    TenantSpace* space = &tenant.small;
+    Piece* piece = space->ranges.taken_at(address_of(block));
+    if (piece == nullptr) {
+        space = &tenant.large;
+        piece = space->ranges.taken_at(address_of(block));
+    }
+    if (piece == nullptr || Space::status_of(*piece) != BlockStatus::Live) [[unlikely]] {
+        return false;
+    }
+    const bool records = needs_event(tenant, *space, piece->range.size);
+    if (records && (caller.identify() != kOk || caller.id != tenant.key)) [[unlikely]] {
+        return false;
+    }
+    ++tenant.frees;
+    tally.subtract(piece->range.size);
+    note_use();
+    tenant.give_back_unfenced(*space, *piece);
+    if (records && caller.can_record()) {
+        report_cleanup(tenant.fence());
+    }
+    return true;
+}
+
 // A free that records no event may go by the handle alone. If that is another stream's by now, the
 // tenant's own never calls again, and so the block stays unfenced.
 umf_result_t StreamPool::free_on(CUstream stream, void* block) {
@@ -214,31 +270,22 @@ umf_result_t StreamPool::free_on(CUstream stream, void* block) {
     Caller caller(context_);
     UMF_TRY(caller.look_at(stream));
     if (caller.state == State::Ready) [[likely]] {
-        const Lock lock(mutex_);
-        bool by_handle = recent_ != nullptr && recent_->handle == caller.handle &&
-                         caller.handle != CU_STREAM_PER_THREAD;
-        UMF_TRY(by_handle ? kOk : caller.identify());
-        Tenant* tenant = by_handle ? recent_ : find_stream(caller.id);
-        Place place;
-        if (tenant != nullptr) [[likely]] {
-            place = {&tenant->small, tenant->small.ranges.taken_at(address_of(block))};
-            if (place.piece == nullptr) {
-                place = {&tenant->large, tenant->large.ranges.taken_at(address_of(block))};
-            }
-        }
-        if (place.piece != nullptr && Space::status_of(*place.piece) == BlockStatus::Live) {
-            const size_t size = place.piece->range.size;
-            const bool records = needs_event(*tenant, *place.space, size);
-            UMF_TRY(records && by_handle ? caller.identify() : kOk);
-            if (!records || caller.id == tenant->key) [[likely]] {
-                ++tenant->frees;
-                count_free(size);
-                tenant->give_back_unfenced(*place.space, *place.piece);
-                if (records && caller.can_record()) {
-                    report_cleanup(tenant->fence());
-                }
+        const auto give_back = [&](Tenant& tenant, Tally& tally) {
+            return give_back_at_once(tenant, caller, block, tally);
+        };
+        if (lanes_.any_open()) {
+            UMF_TRY(caller.identify());
+            if (lanes_.run(caller.id, give_back)) {
                 return kOk;
             }
+        }
+        const Lock lock(mutex_);
+        const bool by_handle = recent_ != nullptr && recent_->handle == caller.handle &&
+                               caller.handle != CU_STREAM_PER_THREAD;
+        UMF_TRY(by_handle ? kOk : caller.identify());
+        Tenant* tenant = by_handle ? recent_ : find_stream(caller.id);
+        if (tenant != nullptr && !tenant->in_lane && give_back(*tenant, tally_)) [[likely]] {
+            return kOk;
         }
     }
     return free_after(std::span(&stream, 1), block);
@@ -260,7 +307,7 @@ Result<StreamPool::Place> StreamPool::find_live(const void* pointer, Access acce
 }
 
 Result<Range> StreamPool::find_block(const void* pointer, bool to_export) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     auto place = find_live(pointer, Access::Inspect);
     UMF_TRY(place);
     if (to_export) {
@@ -286,7 +333,7 @@ void StreamPool::for_each_tenant(FunctionRef<void(Tenant&)> visit) {
 }
 
 void StreamPool::for_each_live_block(FunctionRef<void(Range)> visit) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     for_each_tenant([&](Tenant& tenant) {
         for (const Space* space : {&tenant.small, &tenant.large}) {
             for (const Piece& piece : space->ranges.pieces()) {
@@ -299,9 +346,9 @@ void StreamPool::for_each_live_block(FunctionRef<void(Range)> visit) {
 }
 
 PoolUsage StreamPool::usage() {
-    const Lock lock(mutex_);
-    PoolUsage usage{live_.live_blocks + withdrawn_.live_blocks,
-                    live_.live_bytes + withdrawn_.live_bytes};
+    const WholeLock lock(*this);
+    PoolUsage usage{static_cast<size_t>(tally_.blocks) + withdrawn_.live_blocks,
+                    live_bytes() + withdrawn_.live_bytes};
     for_each_tenant([&](Tenant& tenant) { usage.cached_bytes += tenant.small.cached_bytes(); });
     return usage;
 }
@@ -312,15 +359,15 @@ Result<umfx_cuda_stream_pool_stats_t> StreamPool::statistics() {
     UMF_TRY(scope.enter(context_));
     UMF_TRY(free_device_bytes().store(&stats.device_free_bytes));
     UMF_TRY(enter_slow_path());
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     forget_ended_graphs();
-    stats.live_blocks = live_.live_blocks;
-    stats.live_bytes = live_.live_bytes;
+    stats.live_blocks = static_cast<size_t>(tally_.blocks);
+    stats.live_bytes = live_bytes();
     stats.peak_live_bytes = peak_live_;
     stats.pending_bytes = withdrawn_.live_bytes;
     stats.reserved_bytes = regions().bytes();
     stats.peak_reserved_bytes = peak_reserved_;
-    stats.allocations = allocations_;
+    stats.allocations = tally_.allocations;
     stats.refusals = refusals_;
     stats.asleep = phase_ != Phase::Awake ? 1 : 0;
     for_each_tenant([&](Tenant& tenant) UMF_UNCHECKED_LOCKS {
@@ -339,7 +386,7 @@ Result<umfx_cuda_stream_pool_stats_t> StreamPool::statistics() {
 }
 
 size_t StreamPool::list_ranges(std::span<umfx_cuda_range_t> first) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     forget_ended_graphs();
     size_t count = 0;
     umfx_cuda_range_t run{};
@@ -360,8 +407,8 @@ size_t StreamPool::list_ranges(std::span<umfx_cuda_range_t> first) {
 }
 
 void StreamPool::reset_peaks() {
-    const Lock lock(mutex_);
-    peak_live_ = live_.live_bytes;
+    const WholeLock lock(*this);
+    peak_live_ = live_bytes();
     peak_reserved_ = regions().bytes();
 }
 

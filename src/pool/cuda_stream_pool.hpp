@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/pool_table.hpp"
-#include "pool/cuda_tenant.hpp"
+#include "pool/cuda_lanes.hpp"
 #include "provider/cuda/provider.hpp"
 
 #include <umf/ext/cuda_stream_pool.h>
@@ -51,6 +51,18 @@ private:
     class PendingFree;
     class StaleMappings;
     struct LastUsers;
+
+    // The lock as all but the fast paths take it. No lane is open while one exists, even where its
+    // owner steps out of the lock.
+    class UMF_LOCK_RULE(scoped_lockable) WholeLock : umf::Pinned {
+    public:
+        [[nodiscard]] explicit WholeLock(StreamPool& pool)
+            UMF_LOCK_RULE(acquire_capability(pool.mutex_));
+        ~WholeLock() UMF_LOCK_RULE(release_capability());
+
+    private:
+        StreamPool& pool_;
+    };
 
     // What a block carries beyond its piece. Such a block has the status Exported.
     struct Extras : metadata::Object {
@@ -117,24 +129,18 @@ private:
     umf_result_t allocate_slowly(Request& request, void** out);
     Result<void*> attempt(Request& request);
     umf_result_t explain_shortage(size_t size, umf_result_t cause);
-    UMF_INLINE void* hand_out(const heap::Piece& piece) UMF_REQUIRES(mutex_) {
-        ++allocations_;
-        ++live_.live_blocks;
-        live_.live_bytes += piece.range.size;
-        peak_live_ = std::max(peak_live_, live_.live_bytes);
+    void* take_at_once(Tenant& tenant, size_t size, Tally& tally);
+    bool give_back_at_once(Tenant& tenant, Caller& caller, void* block, Tally& tally);
+    static void* hand_out(const heap::Piece& piece, Tally& tally) {
+        tally.add(piece.range.size);
         return piece.range.pointer();
     }
-    void count_free(size_t size) UMF_REQUIRES(mutex_) {
-        --live_.live_blocks;
-        live_.live_bytes -= size;
-        note_use();
-    }
+    size_t live_bytes() const UMF_REQUIRES(mutex_) { return static_cast<size_t>(tally_.bytes); }
     Tenant* find_stream(uint64_t id) UMF_REQUIRES(mutex_);
     Result<Tenant*> add_tenant(Tenant::Kind kind, Heap& heap) UMF_REQUIRES(mutex_);
     Result<Tenant*> tenant_for(const Caller& caller, Heap& heap, const void* branch)
         UMF_REQUIRES(mutex_);
-    bool needs_event(const Tenant& tenant, const TenantSpace& space, size_t size) const
-        UMF_REQUIRES(mutex_);
+    bool needs_event(const Tenant& tenant, const TenantSpace& space, size_t size) const;
     Place place_of(uintptr_t address) UMF_REQUIRES(mutex_);
     Result<Place> find_live(const void* pointer, heap::Access access) UMF_REQUIRES(mutex_);
     void for_each_tenant(FunctionRef<void(Tenant&)> visit) UMF_REQUIRES(mutex_);
@@ -164,11 +170,11 @@ private:
     umf_result_t trim_to(size_t keep) override;
     bool give_back_unused(Reclaim step) override;
     umf_result_t grow(Tenant& tenant, Request& request) UMF_REQUIRES(mutex_);
-    bool may_replace_chunks(const Tenant& tenant, size_t size) const UMF_REQUIRES(mutex_) {
+    bool may_replace_chunks(const Tenant& tenant, size_t size) const {
         return has_largest_chunks_ && !tenant.ranges_unfenced && size > Tenant::kLargestSmall &&
                size < VirtualMemory::kLargestChunk && tenant.heap == &common_;
     }
-    Range chunk_to_replace(Tenant& tenant, const heap::Piece& piece) UMF_REQUIRES(mutex_);
+    Range chunk_to_replace(Tenant& tenant, const heap::Piece& piece);
     umf_result_t replace_chunk(TenantSpace& space, Request& request, Range chunk)
         UMF_REQUIRES(mutex_);
     umf_result_t supply(TenantSpace& space, Request& request,
@@ -218,19 +224,24 @@ private:
     VirtualMemory* const memory_;
     CUcontext const context_;
 
+    // These two change only under a WholeLock, so a lane may read them.
+    // There has been a second tenant.
+    bool shared_ = false;
+    bool has_largest_chunks_ = false;
+    Lanes lanes_;
+
     Mutex mutex_;
     // The stream that was looked up last.
     Tenant* recent_ UMF_GUARDED_BY(mutex_) = nullptr;
     Phase phase_ UMF_GUARDED_BY(mutex_) = Phase::Awake;
-    // There has been a second tenant.
-    bool shared_ UMF_GUARDED_BY(mutex_) = false;
+    unsigned whole_locks_ UMF_GUARDED_BY(mutex_) = 0;
+    // Blocks count as live until they are freed, and as withdrawn until their fences end. The
+    // tally's peak is that since the last WholeLock began.
+    Tally tally_ UMF_GUARDED_BY(mutex_);
     std::optional<uint64_t> first_stream_ UMF_GUARDED_BY(mutex_);
-    // Blocks count as live until they are freed, and as withdrawn until their fences end.
-    PoolUsage live_ UMF_GUARDED_BY(mutex_);
     PoolUsage withdrawn_ UMF_GUARDED_BY(mutex_);
     size_t peak_live_ UMF_GUARDED_BY(mutex_) = 0;
     size_t peak_reserved_ UMF_GUARDED_BY(mutex_) = 0;
-    uint64_t allocations_ UMF_GUARDED_BY(mutex_) = 0;
     uint64_t refusals_ UMF_GUARDED_BY(mutex_) = 0;
 
     heap::SharedRanges ranges_ UMF_GUARDED_BY(mutex_);
@@ -246,7 +257,6 @@ private:
 
     // The most that the pool has had since its last trim.
     size_t high_water_ UMF_GUARDED_BY(mutex_) = 0;
-    bool has_largest_chunks_ UMF_GUARDED_BY(mutex_) = false;
     size_t moves_left_ UMF_GUARDED_BY(mutex_) = 64;
     uint64_t moves_earned_ms_ UMF_GUARDED_BY(mutex_) = 0;
     std::atomic<size_t> stale_bytes_{0};

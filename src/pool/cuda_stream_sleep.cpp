@@ -20,7 +20,7 @@ umf_result_t StreamPool::check_awake() const {
 // Waits for any other change to end, and for all threads to put down the memory that they have in
 // hand. Gives the phase that was there.
 StreamPool::Phase StreamPool::begin_change(Phase change) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     while (phase_ != Phase::Awake && phase_ != Phase::Asleep) {
         supply_changed_.wait(mutex_);
     }
@@ -38,7 +38,7 @@ void StreamPool::set_phase_and_wait(Phase phase) {
 }
 
 void StreamPool::set_phase(Phase phase) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     set_phase_and_wait(phase);
 }
 
@@ -57,7 +57,7 @@ umf_result_t StreamPool::end_exports() {
         keep_first_failure(result, one.freed ? kOk : exported.push_back(one.range));
     });
     UMF_TRY(held.size != 0 ? fail_held(held, holder) : result);
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     for (Extras& extras : all_extras_) {
         if (extras.holders && extras.holders->query() != FenceStatus::Pending) {
             extras.holders.reset();
@@ -111,7 +111,7 @@ umf_result_t StreamPool::free_pinned(Range memory) {
 umf_result_t StreamPool::drop_backup() {
     Range backup;
     {
-        const Lock lock(mutex_);
+        const WholeLock lock(*this);
         backup = phase_ == Phase::Awake ? std::exchange(backup_, {}) : Range{};
     }
     return free_pinned(backup);
@@ -123,7 +123,7 @@ umf_result_t StreamPool::prepare_to_sleep(bool save) {
     UMF_TRY(release_unused(0, true));
     size_t bytes = 0;
     {
-        const Lock lock(mutex_);
+        const WholeLock lock(*this);
         set_phase_and_wait(Phase::Sleeping);
         sleeping_.clear();
         UMF_TRY(ranges_.for_each_region([&](Range region) {

@@ -67,7 +67,7 @@ umf_result_t StreamPool::grow(Tenant& tenant, Request& request) {
         placement.chunk_size =
             std::min(placement.chunk_size, round_up(VirtualMemory::kLargestChunk / 2, granule()));
     }
-    if (live_.live_bytes + request.size > peak_live_ && memory_ != nullptr) {
+    if (live_bytes() + request.size > peak_live_ && memory_ != nullptr) {
         earn_moves(placement.size / granule());
     }
     has_largest_chunks_ |= memory_ && request.size >= VirtualMemory::kLeastOnLargestChunks;
@@ -140,7 +140,7 @@ void StreamPool::earn_moves(size_t count) {
 
 bool StreamPool::should_move(const Request& request, size_t growth) {
     const size_t reserved = regions().bytes();
-    const size_t unused = reserved - std::min(reserved, live_.live_bytes);
+    const size_t unused = reserved - std::min(reserved, live_bytes());
     if (!reshapes() || unused < granule()) {
         return false;
     }
@@ -149,7 +149,7 @@ bool StreamPool::should_move(const Request& request, size_t growth) {
         earn_moves(earned);
         moves_earned_ms_ = now;
     }
-    const size_t live = live_.live_bytes + request.size;
+    const size_t live = live_bytes() + request.size;
     const size_t allowed = std::max(high_water_, live + live / kSlackDivisor);
     if (!request.pressed && (reserved + growth <= allowed || moves_left_ == 0)) {
         return false;
@@ -245,7 +245,7 @@ umf_result_t StreamPool::free_regions(Outgoing& outgoing, bool keep_mapped) {
         keep_first_failure(first_failure, result);
         cuda_.given_to_pool(range.pointer());
         outgoing.ranges.erase(&outgoing.ranges[index]);
-        const Lock lock(mutex_);
+        const WholeLock lock(*this);
         if (auto keeper = add_tenant(Tenant::Kind::Retired, common_)) {
             (*keeper)->ranges_unfenced = keep_mapped;
             report_cleanup(ranges_.add((*keeper)->large, range));
@@ -278,9 +278,9 @@ Result<void*> StreamPool::map_region(Request& request, VirtualMemory::Placement 
         if (const size_t free =
                 fresh >= kLeastChecked ? free_device_bytes().value_or(fresh) : fresh;
             fresh > free) {
-            const Lock lock(mutex_);
+            const WholeLock lock(*this);
             const size_t reserved = regions().bytes();
-            request.hopeless = fresh - free > reserved - std::min(reserved, live_.live_bytes) +
+            request.hopeless = fresh - free > reserved - std::min(reserved, live_bytes()) +
                                                   stale_bytes_ + leaving.in_use.bytes;
             return fail(kOutOfMemory, "that is too little; free some, or ask for less");
         }
@@ -319,7 +319,7 @@ umf_result_t StreamPool::add_region(TenantSpace& space, Range region) {
 // Brings the common heap's free memory together, so that chunks that two tenants had a part of each
 // are whole again. Without the wait for the device, that is only what is known to be settled.
 umf_result_t StreamPool::settle(bool wait) {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     while (settling_) {
         supply_changed_.wait(mutex_);
     }
@@ -372,7 +372,7 @@ umf_result_t StreamPool::release_unused(size_t keep, bool wait) {
     deferred().poll_all();
     keep_first_failure(result, settle(false));
     Outgoing outgoing;
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     if (phase_ == Phase::Sleeping || phase_ == Phase::Asleep) {
         return result;
     }
@@ -401,7 +401,7 @@ umf_result_t StreamPool::release_unused(size_t keep, bool wait) {
 
 // Whether a wait for the device could set any memory free.
 bool StreamPool::has_unsettled() {
-    const Lock lock(mutex_);
+    const WholeLock lock(*this);
     bool any = settling_ || !lendable_.empty() || deferred().size() > deferred().blocks();
     for (const Tenant& tenant : common_.tenants) {
         const bool unsettled =

@@ -11,6 +11,9 @@ class Caller : Pinned {
 public:
     enum class State : uint8_t { NoStream, Ready, Capturing, Unusable };
 
+    // It also stands for an id that has not been asked for.
+    static constexpr unsigned long long kLegacyId = ~0ULL;
+
     explicit Caller(CUcontext context) : context_(context) {}
 
     // The legacy stream can't be captured and has one id, so the driver is not asked about it.
@@ -28,7 +31,8 @@ public:
 
     // Only for a stream that is Ready: the question would ruin a capture.
     UMF_INLINE umf_result_t identify() {
-        return handle != CU_STREAM_LEGACY ? UMF_CUDA_CALL(cuStreamGetId, handle, &id) : kOk;
+        const bool known = handle == CU_STREAM_LEGACY || id != kLegacyId;
+        return known ? kOk : UMF_CUDA_CALL(cuStreamGetId, handle, &id);
     }
 
     // For a stream that is Ready.
@@ -41,7 +45,7 @@ public:
     CUstream handle = nullptr;
     // Of the stream, or of its capture. A destroyed stream's handle is reused while its work still
     // runs; ids never are.
-    unsigned long long id = ~0ULL;
+    unsigned long long id = kLegacyId;
     CUgraph graph = nullptr;
 
 private:
@@ -108,6 +112,8 @@ struct Tenant : metadata::Object, Pinned {
     bool event_pending = false;
     // A wait for the device that is under way covers all the work that the flags stand for.
     bool awaited = false;
+    // Its lane's lock guards it, instead of the pool's.
+    bool in_lane = false;
     // Calls that work on it with the lock released.
     unsigned users = 0;
     uint64_t frees = 0;
