@@ -172,7 +172,7 @@ Result<NewHandle> issue(const void* pointer, Owned<HandOver>& made, HandOverHead
     UMF_TRY(source);
     if (source->owner == nullptr) {
         UMF_TRY(record.hold.take(pointer));
-        UMF_TRY(source->keep_objects().store(&record.objects));
+        UMF_TRY(source->keep_objects(Keep::AsTheExporter).store(&record.objects));
         UMF_TRY(provide_table());
     }
     const size_t relays_size = record.objects.size() * sizeof(Relay);

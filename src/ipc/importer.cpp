@@ -245,7 +245,10 @@ void keep_for_passing_on(const void* pointer) {
         const Source source = source_of(*block, pointer);
         {
             const Unlock unlocked(imports_mutex);
-            objects = source.keep_objects();
+            objects = source.keep_objects(Keep::AsTheExporter);
+            if (objects && is_among_last(objects->back().handle().get())) {
+                objects->clear();
+            }
         }
         mapping.objects.swap(*objects);
     }

@@ -237,7 +237,7 @@ Result<Posted> post_window(Client& to, const Source& source, const Route& giver,
     auto kept = PeerObject::keep(giver, [&] { return fetch(giver); });
     UMF_TRY(kept);
     UMF_TRY(table.push_back(std::move(*kept)));
-    auto objects = source.keep_objects();
+    auto objects = source.keep_objects(Keep::AsTheExporter);
     UMF_TRY(objects);
     for (PeerObject::Kept& object : *objects) {
         UMF_TRY(table.push_back(std::move(object)));

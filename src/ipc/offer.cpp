@@ -48,13 +48,24 @@ HashKey key_for(const os::HandleRequest& request) {
     return {request.secret, request.offer};
 }
 
-// The lock keeps the descriptor from being withdrawn and closed while it is sent.
-void look_up(const os::HandleRequest& request, FunctionRef<void(os::Handle::Native)> send) {
+umf_result_t fail_not_offered() {
+    return fail(kInvalidArgument, "this process no longer offers the handle's memory");
+}
+
+// The lock keeps the descriptor from being withdrawn and closed while it is used.
+umf_result_t with_offered(const os::HandleRequest& request,
+                          FunctionRef<umf_result_t(os::Handle::Native)> use) {
     const Lock lock(offers->mutex);
-    if (const Offer* offer = offers->table.find(key_for(request));
-        offer && offer->published() && offer->intact()) {
-        send(offer->route().handle);
-    }
+    const Offer* offer = offers->table.find(key_for(request));
+    return offer != nullptr && offer->published() ? offer->lend(use) : fail_not_offered();
+}
+
+// The peer is told of a failure by getting nothing.
+void look_up(const os::HandleRequest& request, FunctionRef<void(os::Handle::Native)> send) {
+    (void)with_offered(request, [&](os::Handle::Native handle) {
+        send(handle);
+        return kOk;
+    });
 }
 
 bool peers_may_ask() {
@@ -74,12 +85,11 @@ Result<os::Handle> checked(Result<os::Handle> handle, const Route& route) {
 }
 
 Result<os::Handle> fetch_own(const Route& route) {
-    const Lock lock(offers->mutex);
-    if (const Offer* offer = offers->table.find(key_for(request_for(route)));
-        offer == nullptr || !offer->intact()) {
-        return fail(kInvalidArgument, "this process no longer offers the handle's memory");
-    }
-    return os::duplicate(route.handle);
+    os::Handle copy;
+    UMF_TRY(with_offered(request_for(route), [&](os::Handle::Native handle) {
+        return os::duplicate(handle).store(&copy);
+    }));
+    return copy;
 }
 
 } // namespace
@@ -107,6 +117,10 @@ umf_result_t prepare_to_offer() {
         offers->nonce = *random | 1;
     }
     return kOk;
+}
+
+bool can_offer_on_demand() {
+    return !os::kIsWindows && offers->has_socket;
 }
 
 void set_exports_live(bool live) {
@@ -143,7 +157,16 @@ Result<uint64_t> exporter_nonce() {
 
 umf_result_t Offer::publish(const os::WatchedHandle& owner) {
     UMF_TRY(owner.check());
-    return publish(owner.get().native(), &owner);
+    return publish(owner.get().native(), &owner, nullptr);
+}
+
+umf_result_t Offer::lend(FunctionRef<umf_result_t(os::Handle::Native)> use) const {
+    if (maker_ == nullptr) {
+        return intact() ? use(route_.handle) : fail_not_offered();
+    }
+    auto made = maker_->make_handle();
+    UMF_TRY(made);
+    return use(made->native());
 }
 
 bool Offer::intact() const {
@@ -154,7 +177,8 @@ bool Offer::intact() const {
     return object && *object == route_.object;
 }
 
-umf_result_t Offer::publish(os::Handle::Native handle, const os::WatchedHandle* owner) {
+umf_result_t Offer::publish(os::Handle::Native handle, const os::WatchedHandle* owner,
+                            const Maker* maker) {
     withdraw();
     UMF_TRY(prepare_to_offer());
     auto object = os::identify(handle);
@@ -168,12 +192,13 @@ umf_result_t Offer::publish(os::Handle::Native handle, const os::WatchedHandle* 
     }
     const Lock lock(offers->mutex);
     route_ = {os::process_id(),
-              static_cast<int32_t>(handle),
+              maker != nullptr ? Route::kOnDemand : static_cast<int32_t>(handle),
               offers->process_token,
               offers->nonce,
               *secret,
               *object};
     owner_ = owner;
+    maker_ = maker;
     key = key_for(request_for(route_));
     offers->table.insert(*this);
     offers->memory_offers += what_ == Of::Memory ? 1 : 0;
@@ -208,6 +233,9 @@ Result<os::Handle> fetch(const Route& route) {
     }
     if (is_this_process(route)) {
         return fetch_own(route);
+    }
+    if (route.handle == Route::kOnDemand) {
+        return checked(os::request_handle(route.nonce, request_for(route)), route);
     }
     auto copied =
         checked(os::copy_handle_from(route.process, route.process_token, route.handle), route);

@@ -2,6 +2,7 @@
 // offer's route, by copying it out of the exporter where it may, and else through the socket.
 #pragma once
 
+#include "utils/function_ref.hpp"
 #include "utils/hash_table.hpp"
 #include "utils/os/presence.hpp"
 #include "utils/os/shared_object.hpp"
@@ -10,6 +11,9 @@ namespace umf::ipc {
 
 // Part of the handle format.
 struct Route {
+    // In place of a descriptor's number: the exporter keeps none, and its socket makes one.
+    static constexpr int32_t kOnDemand = -1;
+
     uint32_t process = 0;
     int32_t handle = 0;
     uint64_t process_token = 0;
@@ -25,6 +29,14 @@ class Offer : Pinned {
 public:
     enum class Of : uint8_t { Memory, ExportTable, Relay };
 
+    // Gives a new descriptor of one object at each call, in any thread.
+    struct Maker {
+        virtual Result<os::Handle> make_handle() const = 0;
+
+    protected:
+        ~Maker() = default;
+    };
+
     constexpr Offer() = default;
     constexpr explicit Offer(Of what) : what_(what) {}
     ~Offer() { withdraw(); }
@@ -32,25 +44,32 @@ public:
     // The owner must stay where it is meanwhile. Once it is lost, peers are refused.
     umf_result_t publish(const os::WatchedHandle& owner);
     // For a handle that a driver owns.
-    umf_result_t publish(os::Handle::Native handle) { return publish(handle, nullptr); }
+    umf_result_t publish(os::Handle::Native handle) { return publish(handle, nullptr, nullptr); }
+    // Needs can_offer_on_demand(). The sample is one of the maker's, and may be closed afterwards.
+    umf_result_t publish(const Maker& maker, const os::Handle& sample) {
+        return publish(sample.native(), nullptr, &maker);
+    }
     void withdraw();
 
     // False again in a forked child.
     bool published() const;
     const Route& route() const { return route_; }
 
-    // Whether the route's number still stands for what was offered.
-    bool intact() const;
+    // Passes on a descriptor that stands for what was offered, or fails.
+    umf_result_t lend(FunctionRef<umf_result_t(os::Handle::Native)> use) const;
 
     HashKey key;
     Offer* next_in_bucket = nullptr;
 
 private:
-    umf_result_t publish(os::Handle::Native handle, const os::WatchedHandle* owner);
+    umf_result_t publish(os::Handle::Native handle, const os::WatchedHandle* owner,
+                         const Maker* maker);
+    bool intact() const;
 
     Of what_ = Of::Memory;
     Route route_;
     const os::WatchedHandle* owner_ = nullptr;
+    const Maker* maker_ = nullptr;
     // Where the system can't identify the object, as with a GPU driver's on Windows, this shows a
     // consumer that the offer still stood after it had made its copy.
     os::Presence standing_;
@@ -69,6 +88,9 @@ umf_result_t serve_bare_blob();
 
 // False if the user wants the program to have no thread of ours.
 bool threads_are_allowed();
+
+// Whether there is a socket to ask. Call prepare_to_offer() first.
+bool can_offer_on_demand();
 
 // The nonce that this process's routes carry.
 Result<uint64_t> exporter_nonce();

@@ -10,6 +10,11 @@ constinit Immortal<os::WatchedHandle> nothing_lent;
 
 } // namespace
 
+// The system gives out the lowest free number.
+bool is_among_last(const os::Handle& handle) {
+    return static_cast<uint64_t>(handle.native()) >= os::handle_limit() / 4 * 3;
+}
+
 struct PeerObject::Entry : metadata::Object {
     HashKey key;
     Entry* next_in_bucket = nullptr;

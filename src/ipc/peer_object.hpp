@@ -8,6 +8,9 @@
 
 namespace umf::ipc {
 
+// Whether the process had used three quarters of its descriptors when it got this one.
+bool is_among_last(const os::Handle& handle);
+
 // A share in the cache's entry for one offered object. The last share closes the descriptor.
 class PeerObject {
     struct Entry;

@@ -16,7 +16,7 @@ void Source::write_handle(char* to) const {
     std::copy(blob.begin(), blob.end(), to + sizeof sealed);
 }
 
-Result<KeptObjects> Source::keep_objects() const {
+Result<KeptObjects> Source::keep_objects(Keep which) const {
     KeptObjects objects;
     const auto keep = [&](const Route& route, PeerObject::Obtain obtain) {
         auto kept = PeerObject::keep(route, obtain);
@@ -24,7 +24,8 @@ Result<KeptObjects> Source::keep_objects() const {
         return objects.push_back(std::move(*kept));
     };
     const auto keep_offered = [&](const Route& route) {
-        return keep(route, [&] { return fetch(route); });
+        const bool left_out = which == Keep::AsTheExporter && route.handle == Route::kOnDemand;
+        return left_out ? kOk : keep(route, [&] { return fetch(route); });
     };
     UMF_TRY(keep_offered(header.table));
     if (is_host_blob(blob)) {

@@ -11,6 +11,9 @@ namespace umf::ipc {
 
 using KeptObjects = Vector<PeerObject::Kept>;
 
+// An exporter offers on demand what it has too many of to keep, and so would a holder.
+enum class Keep { All, AsTheExporter };
+
 // Where a copy of another process's descriptor can be had. Part of the handle format.
 struct Relay {
     Route original;
@@ -35,7 +38,7 @@ struct Source {
     void write_handle(char* to) const;
 
     // The table's descriptor, and those of the memory.
-    Result<KeptObjects> keep_objects() const;
+    Result<KeptObjects> keep_objects(Keep which = Keep::All) const;
 };
 
 class Loan;

@@ -10,7 +10,7 @@ umf_add_test(cuda_test
         ../gpu/gpu_failure_test.cpp ../gpu/gpu_descriptors_posix_test.cpp
         default_stream_test.cpp descriptors_posix_test.cpp driver_rules_test.cpp
         per_thread_caller.cpp stream_graph_test.cpp stream_memory_test.cpp stream_model_test.cpp
-        stream_sleep_test.cpp
+        stream_sleep_test.cpp stream_threads_test.cpp
     LIBRARIES umf_gpu_suite umf_pool_suite umf_ipc_suite umf_test_support umf_cuda_driver
     ARGS --gtest_filter=-*IpcSuite* ${UMF_CUDA_TEST_OPTIONS})
 

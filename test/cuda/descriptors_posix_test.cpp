@@ -32,38 +32,46 @@ TEST_F(CudaDescriptors, AKeptOneOutlivesItsHandleAndAnImportIsNotExportedAgain) 
     EXPECT_EQ(close(kept), 0);
 }
 
-using CudaWeights = StreamPoolTest;
+class CudaWeights : public StreamPoolTest {
+protected:
+    void share_with_a_thousand_descriptors(size_t blocks, size_t size, size_t chunks_in_each) {
+        const Capacity capacity(64 * 1024 * kMiB);
+        pool_.reset();
+        provider_.reset();
+        serve_if_peer({scalable_pool_kind(), virtual_memory_kind()});
+        start(make_virtual_provider());
+        if (stats().device_free_bytes < (blocks + 4) * size) {
+            GTEST_SKIP() << "needs " << (blocks + 4) * size / kMiB << " MiB of device memory";
+        }
+        rlimit before{};
+        ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+        // The test driver keeps one of its own for each chunk.
+        const size_t drivers = rig_.test_driver() != nullptr ? blocks * chunks_in_each : 0;
+        const rlimit tight{1024 + drivers, before.rlim_max};
+        ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
+        {
+            Peer consumer;
+            std::vector<Block> opened;
+            for (uint64_t index = 0; index < blocks && !HasFailure(); ++index) {
+                void* end = offset_by(allocate(size, nullptr), size - 64);
+                rig_.access().fill(end, 64, index);
+                opened.push_back(consumer.open(exported(end, 64, index)));
+            }
+            for (const Block& block : opened) {
+                EXPECT_TRUE(consumer.holds(block));
+                consumer.close(block);
+            }
+        }
+        EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+    }
+};
 
 TEST_F(CudaWeights, FortyGiBAreExportedAndOpenedWithAThousandDescriptors) {
-    constexpr size_t kBlock = 256 * kMiB;
-    constexpr size_t kBlocks = 160;
-    const Capacity capacity(64 * 1024 * kMiB);
-    pool_.reset();
-    provider_.reset();
-    serve_if_peer({scalable_pool_kind(), virtual_memory_kind()});
-    start(make_virtual_provider());
-    if (stats().device_free_bytes < (kBlocks + 4) * kBlock) {
-        GTEST_SKIP() << "needs 41 GiB of device memory";
-    }
-    rlimit before{};
-    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
-    // The test driver keeps one of its own for each chunk.
-    const rlimit tight{rig_.test_driver() != nullptr ? 1024 + 4 * kBlocks : 1024, before.rlim_max};
-    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
-    {
-        Peer consumer;
-        std::vector<Block> opened;
-        for (uint64_t index = 0; index < kBlocks && !HasFailure(); ++index) {
-            void* end = offset_by(allocate(kBlock, nullptr), kBlock - 64);
-            rig_.access().fill(end, 64, index);
-            opened.push_back(consumer.open(exported(end, 64, index)));
-        }
-        for (const Block& block : opened) {
-            EXPECT_TRUE(consumer.holds(block));
-            consumer.close(block);
-        }
-    }
-    EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+    share_with_a_thousand_descriptors(160, 256 * kMiB, 4);
+}
+
+TEST_F(CudaWeights, SoAreTensorsOnMoreChunksThanThereAreDescriptors) {
+    share_with_a_thousand_descriptors(80, 32 * kMiB, 16);
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import pickle
+import resource
 import signal
 import time
 from multiprocessing.reduction import ForkingPickler
@@ -49,6 +50,20 @@ def queue_of_tensors() -> Any:
     queue.put(None)
     process.join(PATIENCE)
     return answers, process.exitcode, is_all(model[0].bias, 3)
+
+
+def answer_with_ends(parent: Any, tensors: list[torch.Tensor]) -> None:
+    parent.send([(int(tensor[0]), int(tensor[-1])) for tensor in tensors])
+
+
+@on_both
+def a_large_model_with_few_descriptors() -> Any:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    tensors = [filled(30 * MIB + number, number) for number in range(120)]
+    process, child = start(answer_with_ends, tensors)
+    ends = child.recv()
+    process.join(PATIENCE)
+    return ends, process.exitcode
 
 
 def hold_and_check(parent: Any) -> None:

@@ -27,9 +27,10 @@ typedef struct umfx_cuda_stream_pool_t* umfx_cuda_stream_pool_handle_t;
 
 /** The figures of a stream-ordered pool. Blocks count at their usable sizes. */
 typedef struct umfx_cuda_stream_pool_stats_t {
-    size_t live_blocks;         /**< allocated and not freed */
-    size_t live_bytes;          /**< of those blocks */
-    size_t peak_live_bytes;     /**< since the peaks were reset */
+    size_t live_blocks; /**< allocated and not freed */
+    size_t live_bytes;  /**< of those blocks */
+    /** Since the peaks were reset. Streams that threads use at once count as peaking together. */
+    size_t peak_live_bytes;
     size_t pending_bytes;       /**< freed, and waiting for other streams, a graph or a peer */
     size_t reserved_bytes;      /**< what the pool has from its provider, or will have on waking */
     size_t peak_reserved_bytes; /**< since the peaks were reset */

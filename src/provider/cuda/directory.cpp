@@ -86,44 +86,67 @@ umf_result_t for_each_route(const SharedSpan& span,
 }
 
 // The entry is marked before the descriptor is closed, which with_entries relies on.
-class Directory::Listing final : public Chunk::Attachment {
+class Directory::Listing final : public Chunk::Attachment, private ipc::Offer::Maker {
 public:
-    explicit Listing(Entry& place) : place_(place) {}
+    Listing(Directory& directory, const Chunk& chunk, Entry& place)
+        : directory_(directory), chunk_(chunk), place_(place) {}
     ~Listing() override {
         // In a forked child the directory is still the parent's.
         if (offer_.published()) {
             place_.withdrawn = 1;
         }
+        offer_.withdraw();
+        directory_.descriptors_ -= descriptor_.assigned() ? 1 : 0;
     }
 
     static Listing* of(const Chunk& chunk) { return static_cast<Listing*>(chunk.attachment.get()); }
 
-    umf_result_t publish(const Chunk& chunk, size_t page_size) {
-        auto exported = chunk.export_handle();
+    umf_result_t publish() {
+        auto exported = chunk_.export_handle();
         UMF_TRY(exported);
-        descriptor_.reset(std::move(*exported));
-        UMF_TRY(offer_.publish(descriptor_));
-        entry = {offer_.route(), chunk.range.size / page_size};
+        if (directory_.should_keep(*exported)) {
+            descriptor_.reset(std::move(*exported));
+            ++directory_.descriptors_;
+            UMF_TRY(offer_.publish(descriptor_));
+        } else {
+            UMF_TRY(offer_.publish(*this, *exported));
+        }
+        entry = {offer_.route(), chunk_.range.size / directory_.memory_.page_size()};
         place_ = entry;
         return kOk;
     }
 
-    bool lost() const { return descriptor_.lost(); }
+    bool lost() const { return descriptor_.assigned() && descriptor_.lost(); }
 
     Entry entry;
     size_t spans = 0;
 
 private:
+    Result<os::Handle> make_handle() const override {
+        ProviderScope scope;
+        UMF_TRY(scope.enter(directory_.context_));
+        return chunk_.export_handle();
+    }
+
+    Directory& directory_;
+    const Chunk& chunk_;
     Entry& place_;
     os::WatchedHandle descriptor_;
     ipc::Offer offer_;
 };
 
-Result<Owned<Directory>> Directory::create(VirtualMemory& memory) {
+// A kept descriptor lets a peer open the chunk while this process is stopped, and others keep it
+// beyond this process's end. But a model may lie on thousands of chunks.
+bool Directory::should_keep(const os::Handle& descriptor) const {
+    return !ipc::can_offer_on_demand() ||
+           (descriptors_ < os::handle_limit() / 4 && !ipc::is_among_last(descriptor));
+}
+
+Result<Owned<Directory>> Directory::create(VirtualMemory& memory, CUcontext context) {
     if (!memory.is_exportable()) {
         return fail(kNotSupported, "the device can't export virtual memory; use the plain mode");
     }
-    auto made = make<Directory>(memory);
+    auto made = make<Directory>(memory, context);
     UMF_TRY(made);
     Directory& directory = **made;
     const size_t size = round_up(memory.page_count() * sizeof(Entry), os::page_size());
@@ -149,11 +172,11 @@ umf_result_t Directory::list(Chunk& chunk) {
     }
     if (!chunk.attachment) {
         const size_t page = (chunk.range.base - memory_.base()) / memory_.page_size();
-        auto listing = make<Listing>(static_cast<Entry*>(entries_.address())[page]);
+        auto listing = make<Listing>(*this, chunk, static_cast<Entry*>(entries_.address())[page]);
         UMF_TRY(listing);
         {
             const Unlock unlocked(memory_.mutex);
-            UMF_TRY((*listing)->publish(chunk, memory_.page_size()));
+            UMF_TRY((*listing)->publish());
         }
         chunk.attachment = std::move(*listing);
     }

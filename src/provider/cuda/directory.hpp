@@ -24,8 +24,8 @@ struct SharedSpan {
 // may call it, while others allocate and free.
 class Directory : public metadata::Object, Pinned {
 public:
-    static Result<Owned<Directory>> create(VirtualMemory& memory);
-    explicit Directory(VirtualMemory& memory) : memory_(memory) {}
+    static Result<Owned<Directory>> create(VirtualMemory& memory, CUcontext context);
+    Directory(VirtualMemory& memory, CUcontext context) : memory_(memory), context_(context) {}
     // Withdraws every chunk.
     ~Directory();
 
@@ -40,10 +40,14 @@ public:
 private:
     class Listing;
 
+    bool should_keep(const os::Handle& descriptor) const;
     umf_result_t list(Chunk& chunk) UMF_REQUIRES(memory_.mutex);
     void unlist(Chunk* first, size_t count) UMF_REQUIRES(memory_.mutex);
 
     VirtualMemory& memory_;
+    CUcontext const context_;
+    // Those that listings keep open.
+    std::atomic<size_t> descriptors_{0};
     os::WatchedHandle object_;
     os::Mapping entries_;
     ipc::Offer offer_;

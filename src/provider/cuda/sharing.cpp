@@ -59,7 +59,7 @@ umf_result_t CudaProvider::get_ipc_blob(const void* pointer, size_t size, void* 
         const Lock lock(directory_mutex_);
         if (!directory_ || directory_->lost()) {
             directory_.reset();
-            UMF_TRY(Directory::create(*virtual_).store(&directory_));
+            UMF_TRY(Directory::create(*virtual_, place().context).store(&directory_));
         }
         UMF_TRY(directory_->offer({address_of(pointer), size}, blob.offset).store(&blob.span));
     } else {

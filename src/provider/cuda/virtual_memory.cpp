@@ -249,6 +249,7 @@ umf_result_t VirtualMemory::map_new(Range range, Chunk* donor) {
     UMF_TRY(made);
     Chunk& chunk = *made->release();
     if (donor != nullptr) {
+        donor->attachment.reset();
         chunk.take_memory_of(*donor);
     }
     chunks_.insert(chunk);
