@@ -1,5 +1,6 @@
 #include "fake_torch.hpp"
 
+#include <cstdint>
 #include <memory>
 
 // The names and parameter types are PyTorch's, since the plug-in finds them by their mangled form.
@@ -30,9 +31,28 @@ std::shared_ptr<CUDAPluggableAllocator> getCurrentAllocator() {
 }
 
 } // namespace torch::cuda::CUDAPluggableAllocator
+
+namespace c10::cuda {
+
+struct CUDAStream {
+    CUstream_st* stream() const;
+
+    int64_t device;
+    CUstream_st* handle;
+};
+
+CUstream_st* CUDAStream::stream() const {
+    return handle;
+}
+
+CUDAStream getCurrentCUDAStream(int8_t device) {
+    return {device, torch::cuda::CUDAPluggableAllocator::current->hooks.current_stream};
+}
+
+} // namespace c10::cuda
 // NOLINTEND(readability-identifier-naming)
 
-const FakeTorchHooks* fake_torch_take_plug_in() {
+FakeTorchHooks* fake_torch_take_plug_in() {
     using namespace torch::cuda::CUDAPluggableAllocator;
     current = std::make_shared<CUDAPluggableAllocator>();
     return &current->hooks;

@@ -48,30 +48,37 @@ void exercise_hooks() {
     const auto take_plug_in = reinterpret_cast<decltype(&fake_torch_take_plug_in)>(
         dlsym(torch, "fake_torch_take_plug_in"));
     EXPECT_EQ(umf_torch_peak_reserved(0), 0U) << "asked before PyTorch has the plug-in";
-    const FakeTorchHooks& hooks = *take_plug_in();
+    FakeTorchHooks& hooks = *take_plug_in();
     const SharedWord gate;
     const Stream own;
     const Stream other;
-    void* block = umf_torch_malloc(5 * kMiB, 0, own);
-    ASSERT_TRUE(hooks.record_stream && hooks.empty_cache);
-
     const SharedWord damaged;
-    own.fill(block, 5 * kMiB, 1);
-    own.finish();
-    other.stall(gate, std::chrono::milliseconds(100));
-    other.count_other(block, 5 * kMiB, 1, damaged);
-    hooks.record_stream(block, other);
-    umf_torch_free(block, 5 * kMiB, 0, own);
-    void* next = umf_torch_malloc(5 * kMiB, 0, own);
-    own.fill(next, 5 * kMiB, 2);
-    own.finish();
-    other.finish();
-    EXPECT_EQ(damaged.get(), 0U);
-    umf_torch_free(next, 5 * kMiB, 0, own);
-    EXPECT_NE(pool_of(next), nullptr);
-    hooks.empty_cache();
-    EXPECT_EQ(pool_of(block), nullptr);
-    EXPECT_EQ(pool_of(next), nullptr);
+    for (const bool recorded : {true, false}) {
+        hooks.current_stream = own;
+        void* block = umf_torch_malloc(5 * kMiB, 0, own);
+        ASSERT_TRUE(hooks.record_stream && hooks.empty_cache);
+        own.fill(block, 5 * kMiB, 1);
+        own.finish();
+        other.stall(gate, std::chrono::milliseconds(100));
+        other.count_other(block, 5 * kMiB, 1, damaged);
+        if (recorded) {
+            hooks.record_stream(block, other);
+        } else {
+            hooks.current_stream = other;
+        }
+        umf_torch_free(block, 5 * kMiB, 0, own);
+        hooks.current_stream = own;
+        void* next = umf_torch_malloc(5 * kMiB, 0, own);
+        own.fill(next, 5 * kMiB, 2);
+        own.finish();
+        other.finish();
+        EXPECT_EQ(damaged.get(), 0U);
+        umf_torch_free(next, 5 * kMiB, 0, own);
+        EXPECT_NE(pool_of(next), nullptr);
+        hooks.empty_cache();
+        EXPECT_EQ(pool_of(block), nullptr);
+        EXPECT_EQ(pool_of(next), nullptr);
+    }
 }
 
 // The plug-in keeps its pools for the life of the process, which therefore ends before the audit.

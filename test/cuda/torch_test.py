@@ -43,6 +43,20 @@ class TorchAllocator(unittest.TestCase):
     def test_without_record_stream_the_same_program_reads_its_successor(self):
         self.assertEqual(self.read_on_a_late_stream(record=False), [2])
 
+    def test_a_tensor_dropped_on_another_stream_goes_to_no_third_too_soon(self):
+        side, third = torch.cuda.Stream(), torch.cuda.Stream()
+        result = torch.zeros(10 * MIB, device="cuda")
+        with torch.cuda.stream(side):
+            source = torch.ones(10 * MIB, device="cuda")
+        torch.cuda.synchronize()
+        torch.cuda._sleep(HALF_A_SECOND)
+        result.copy_(source)
+        del source
+        with torch.cuda.stream(third):
+            torch.empty(10 * MIB, device="cuda").fill_(2)
+        torch.cuda.synchronize()
+        self.assertEqual(result.cpu().unique().tolist(), [1])
+
     def test_empty_cache_gives_memory_back(self):
         torch.empty(1024 * MIB, dtype=torch.uint8, device="cuda")
         before = torch.cuda.mem_get_info()[0]

@@ -39,6 +39,8 @@ public:
 
     void* allocate(size_t size, int device, CUstream_st* stream) {
         umfx_cuda_stream_pool_handle_t pool = prepare(device);
+        // This starts the thread's watch in time.
+        current_stream(device);
         void* block = nullptr;
         if (const umf_result_t result = umfxCUDAStreamPoolMalloc(pool, size, stream, &block)) {
             check(result, "allocate " + std::to_string(size) + " bytes on device " +
@@ -48,6 +50,11 @@ public:
     }
 
     void free(void* block, int device, CUstream_st* stream) {
+        // Programs rely on a block going to no stream but its own. They use it on another without
+        // record_stream, and make its own wait only later.
+        if (CUstream_st* current = current_stream(device).value_or(stream); current != stream) {
+            record_stream(block, current);
+        }
         std::unique_lock lock(mutex_);
         umfx_cuda_stream_pool_handle_t pool = devices_.at(device).pool;
         auto recorded = other_streams_.extract(block);
@@ -83,13 +90,16 @@ private:
     };
 
     // Only once PyTorch asks for memory is it sure to have made us its allocator.
-    void hook_into_pytorch() {
-        [[maybe_unused]] static const bool hooked = [this] {
-            install_hooks(
-                [this](void* block, CUstream_st* stream) { record_stream(block, stream); },
-                [this] { empty_cache(); });
-            return true;
-        }();
+    const CurrentStream& hook_into_pytorch() {
+        static const CurrentStream current = install_hooks(
+            [this](void* block, CUstream_st* stream) { record_stream(block, stream); },
+            [this] { empty_cache(); });
+        return current;
+    }
+
+    std::optional<CUstream_st*> current_stream(int device) {
+        const CurrentStream& current = hook_into_pytorch();
+        return current ? current(device) : std::nullopt;
     }
 
     umfx_cuda_stream_pool_handle_t prepare(int ordinal) {

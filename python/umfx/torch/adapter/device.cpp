@@ -1,6 +1,8 @@
 // The blocks of one device.
 #include "device.hpp"
 
+#include "thread_end.hpp"
+
 #include <c10/core/DeviceGuard.h>
 
 #include <algorithm>
@@ -19,18 +21,8 @@ void report_failed_free(umf_result_t result) {
     }
 }
 
-// Tensors may be freed after PyTorch's state for the thread has gone. `watch` goes before that.
 std::optional<c10::cuda::CUDAStream> current_stream(DeviceIndex index) {
-    thread_local bool thread_has_ended = false;
-    struct Watch {
-        ~Watch() { thread_has_ended = true; }
-    };
-    if (thread_has_ended) {
-        return std::nullopt;
-    }
-    const c10::cuda::CUDAStream stream = c10::cuda::getCurrentCUDAStream(index);
-    thread_local const Watch watch;
-    return stream;
+    return unless_thread_has_ended([=] { return c10::cuda::getCurrentCUDAStream(index); });
 }
 
 bool is_captured(cudaStream_t stream) {
