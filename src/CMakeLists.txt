@@ -97,6 +97,35 @@ target_include_directories(umf_internals INTERFACE
 target_compile_definitions(umf_internals INTERFACE
     $<TARGET_PROPERTY:umf_objects,INTERFACE_COMPILE_DEFINITIONS>)
 
+# For an optional library that the build lacks. Its SOURCES are not compiled, and each function that
+# its public HEADERS declare fails with NOT_SUPPORTED and the reason, or gives NULL for an ops table.
+function(umf_leave_out feature reason)
+    cmake_parse_arguments(arg "" "" "SOURCES;HEADERS" ${ARGN})
+    file(GLOB sources ${arg_SOURCES})
+    set_source_files_properties(${sources} PROPERTIES HEADER_FILE_ONLY ON)
+    # That macro would rename some of the functions.
+    set(text "#undef CUDA_API_PER_THREAD_DEFAULT_STREAM\n#include \"utils/result.hpp\"\n")
+    set(failure "umf::fail(umf::kNotSupported, \"${reason}\")")
+    foreach(header IN LISTS arg_HEADERS)
+        file(READ ${PROJECT_SOURCE_DIR}/include/umf/${header} declarations)
+        string(APPEND text "#include <umf/${header}>\n")
+        string(REGEX MATCHALL "\n(umf_result_t|const [a-z_]+\\*)[ \r\n]+umf[^;]*" heads
+            "${declarations}")
+        foreach(head IN LISTS heads)
+            if(head MATCHES "^\nconst")
+                string(APPEND text "${head} { ${failure}; return nullptr; }\n")
+            else()
+                string(APPEND text "${head} { return ${failure}; }\n")
+            endif()
+        endforeach()
+    endforeach()
+    set(output ${CMAKE_CURRENT_BINARY_DIR}/without_${feature}.cpp)
+    file(CONFIGURE OUTPUT ${output} CONTENT "${text}")
+    set_source_files_properties(${output} PROPERTIES
+        COMPILE_OPTIONS $<IF:$<BOOL:${MSVC}>,/wd4100,-Wno-unused-parameter>)
+    target_sources(umf_objects PRIVATE ${output})
+endfunction()
+
 # Each of these finds the headers of one optional library and tells umf_objects about them.
 file(GLOB optional_libraries CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/optional/*.cmake)
 foreach(script IN LISTS optional_libraries)

@@ -4,10 +4,15 @@
 option(UMF_BUILD_CUDA_PROVIDER "Build the CUDA provider if cuda.h is found" ON)
 option(UMF_TEST_ON_GPU "Run the CUDA tests on the real driver instead of the stand-in" OFF)
 
-file(GLOB cuda_sources provider/cuda/*.cpp pool/cuda_*.cpp api/cuda.cpp api/cuda_channel.cpp)
-set_source_files_properties(${cuda_sources} PROPERTIES HEADER_FILE_ONLY ON)
-if(NOT UMF_BUILD_CUDA_PROVIDER)
+function(leave_out_cuda)
     unset(UMF_CUDA_INCLUDE_DIR CACHE)
+    umf_leave_out(cuda "this build has no CUDA provider; build it where cuda.h is installed"
+        SOURCES provider/cuda/*.cpp pool/cuda_*.cpp api/cuda*.cpp
+        HEADERS providers/provider_cuda.h ext/cuda.h ext/cuda_channel.h ext/cuda_stream_pool.h)
+endfunction()
+
+if(NOT UMF_BUILD_CUDA_PROVIDER)
+    leave_out_cuda()
     return()
 endif()
 
@@ -25,13 +30,11 @@ endif()
 if(version LESS 12000)
     message(NOTICE "The CUDA provider is left out: no cuda.h of CUDA 12 or later was found. "
         "Run scripts/setup, or set UMF_CUDA_INCLUDE_DIR or UMF_BUILD_CUDA_PROVIDER=OFF.")
-    unset(UMF_CUDA_INCLUDE_DIR CACHE)
+    leave_out_cuda()
     return()
 endif()
 
 target_include_directories(umf_objects SYSTEM PUBLIC ${UMF_CUDA_INCLUDE_DIR})
-set_source_files_properties(${cuda_sources} PROPERTIES HEADER_FILE_ONLY OFF)
-set_source_files_properties(api/cuda_absent.cpp PROPERTIES HEADER_FILE_ONLY ON)
 
 # With the stand-in, test/drivers/cuda makes the target.
 if(UMF_TEST_ON_GPU OR NOT UMF_BUILD_TESTS)

@@ -28,8 +28,9 @@ if(NOT UMF_BUILD_JEMALLOC_POOL OR NOT UMF_JEMALLOC_INCLUDE_DIR OR NOT UMF_JEMALL
         message(NOTICE "The jemalloc pool is left out: ${name} and its header were not found. "
             "Run scripts/setup, or set UMF_JEMALLOC_ROOT.")
     endif()
-    file(GLOB left_out ${PROJECT_SOURCE_DIR}/src/pool/jemalloc/*.cpp)
-    set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
+    set(remedy "run scripts/setup and build again, or use the scalable pool")
+    umf_leave_out(jemalloc "this build has no jemalloc pool; ${remedy}"
+        SOURCES pool/jemalloc/*.cpp HEADERS pools/pool_jemalloc.h)
     return()
 endif()
 

@@ -10,12 +10,12 @@ if(UMF_BUILD_LEVEL_ZERO_PROVIDER AND UMF_LEVEL_ZERO_HEADERS)
     add_library(umf_level_zero_headers INTERFACE)
     target_include_directories(umf_level_zero_headers SYSTEM INTERFACE ${include_folder})
     target_link_libraries(umf_objects PRIVATE umf_level_zero_headers)
-    target_compile_definitions(umf_objects PRIVATE UMF_WITH_LEVEL_ZERO)
 else()
     if(UMF_BUILD_LEVEL_ZERO_PROVIDER)
         message(NOTICE "The Level Zero provider is left out: level_zero/ze_api.h was not found "
             "(Debian: libze-dev).")
     endif()
-    file(GLOB left_out ${PROJECT_SOURCE_DIR}/src/provider/level_zero/*.cpp)
-    set_source_files_properties(${left_out} PROPERTIES HEADER_FILE_ONLY ON)
+    umf_leave_out(level_zero "this build has no Level Zero provider; rebuild with its headers"
+        SOURCES provider/level_zero/*.cpp api/provider_level_zero.cpp
+        HEADERS providers/provider_level_zero.h ext/level_zero.h)
 endif()

@@ -1,15 +1,9 @@
 #include "api/control_paths.hpp"
 
 #include "core/budget_control.hpp"
-#include "ctl/config.hpp"
 #include "ctl/defaults.hpp"
 #include "ctl/logger.hpp"
-#include "observe/leak_report.hpp"
-#include "observe/monitor.hpp"
-#include "observe/profiler.hpp"
 #include "observe/statistics.hpp"
-#include "utils/os/system.hpp"
-#include "utils/setting_text.hpp"
 
 namespace umf::api {
 namespace {
@@ -26,7 +20,7 @@ struct Family {
 };
 
 Family providers() {
-    return {"provider", live_providers(), ctl::provider_defaults(),
+    return {"provider", live_providers, ctl::provider_defaults(),
             [](void* handle) -> Registered& {
                 return *Provider::from(static_cast<umf_memory_provider_handle_t>(handle));
             },
@@ -36,7 +30,7 @@ Family providers() {
 }
 
 Family pools() {
-    return {"pool", live_pools(), ctl::pool_defaults(),
+    return {"pool", live_pools, ctl::pool_defaults(),
             [](void* handle) -> Registered& {
                 return *Pool::from(static_cast<umf_memory_pool_handle_t>(handle));
             },
@@ -109,30 +103,6 @@ umf_result_t answer_from_root(Query& query) {
         return answer_for_named_budget(query);
     }
     return query.enter("umf.logger") ? ctl::answer_for_logger(query) : kInvalidPath;
-}
-
-void start_control() {
-    const auto receive = [](Query& query) { return answer_from_root(query); };
-    if (const char* text = os::environment("UMF_CONF"); text != nullptr && *text != '\0') {
-        ctl::apply_config(text, ctl::Syntax::Variable, "UMF_CONF", receive);
-    }
-    if (const std::string_view path = environment_setting("UMF_CONF_FILE"); !path.empty()) {
-        ctl::apply_config_file(path, receive);
-    }
-    profile::configure();
-    monitor::set_wanted(environment_switch("UMF_MONITOR", false));
-    if (environment_switch("UMF_REPORT_LEAKS", false)) {
-        leak_report::arm();
-    }
-}
-
-void stop_control() {
-    leak_report::write();
-    Budget::forget_names();
-    ctl::provider_defaults().clear();
-    ctl::pool_defaults().clear();
-    live_providers().hide_all();
-    live_pools().hide_all();
 }
 
 } // namespace umf::api

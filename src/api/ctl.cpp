@@ -1,5 +1,5 @@
 #include "api/control_paths.hpp"
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "utils/escape.hpp"
 
 #include <umf/experimental/ctl.h>

@@ -1,6 +1,5 @@
-// umf/providers/provider_cuda.h, umf/ext/cuda.h and umf/ext/cuda_stream_pool.h. A build without
-// CUDA has cuda_absent.cpp instead.
-#include "api/params.hpp"
+// umf/providers/provider_cuda.h, umf/ext/cuda.h and umf/ext/cuda_stream_pool.h.
+#include "core/api_calls.hpp"
 #include "observe/monitor.hpp"
 #include "observe/profiler.hpp"
 #include "pool/cuda_stream_pool.hpp"
@@ -64,7 +63,7 @@ umf_result_t umfCUDAMemoryProviderParamsSetDevice(ParamsHandle params, int devic
 
 umf_result_t umfCUDAMemoryProviderParamsSetMemoryType(ParamsHandle params,
                                                       umf_usm_memory_type_t type) {
-    const bool known = api::number_of(type) <= UMF_MEMORY_TYPE_SHARED;
+    const bool known = number_of(type) <= UMF_MEMORY_TYPE_SHARED;
     return api::set_param(params ? &params->place : nullptr, &CudaProvider::Place::type,
                           known ? type : UMF_MEMORY_TYPE_UNKNOWN);
 }

@@ -1,4 +1,3 @@
-// A build without CUDA has cuda_absent.cpp instead.
 #include "api/channel_end.hpp"
 #include "provider/cuda/channel_stream.hpp"
 

@@ -1,4 +1,4 @@
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "core/provider.hpp"
 #include "core/reclaim.hpp"
 
@@ -6,26 +6,16 @@
 
 using namespace umf;
 
-namespace {
-
-umf_result_t hand_out(Result<BudgetRef> budget, umfx_budget_handle_t* out) {
-    UMF_TRY(budget);
-    *out = budget->release();
-    return kOk;
-}
-
-} // namespace
-
 umf_result_t umfxBudgetCreate(size_t limit, umfx_budget_handle_t* budget) {
     if (budget == nullptr) {
         return fail_null();
     }
     api::ensure_initialized();
-    return hand_out(Budget::create(limit), budget);
+    return api::hand_out(Budget::create(limit), budget);
 }
 
 umf_result_t umfxBudgetFind(const char* name, umfx_budget_handle_t* budget) {
-    return name && budget ? hand_out(Budget::find(name), budget) : fail_null();
+    return name && budget ? api::hand_out(Budget::find(name), budget) : fail_null();
 }
 
 umf_result_t umfxBudgetRelease(umfx_budget_handle_t budget) {
@@ -47,11 +37,7 @@ umf_result_t umfxBudgetSetCallback(umfx_budget_handle_t budget, umfx_budget_call
 }
 
 umf_result_t umfxBudgetGetStats(umfx_budget_handle_t budget, umfx_budget_stats_t* stats) {
-    if (budget == nullptr || stats == nullptr) {
-        return fail_null();
-    }
-    *stats = Budget::from(budget)->stats();
-    return kOk;
+    return budget && stats ? Result(Budget::from(budget)->stats()).store(stats) : fail_null();
 }
 
 umf_result_t umfxMemoryProviderSetBudget(umf_memory_provider_handle_t provider,

@@ -1,5 +1,5 @@
 #include "api/channel_end.hpp"
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "observe/monitor.hpp"
 
 using namespace umf;

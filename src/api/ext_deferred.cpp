@@ -1,4 +1,4 @@
-#include "api/params.hpp"
+#include "core/params.hpp"
 #include "core/pool.hpp"
 
 #include <umf/ext/deferred.h>
@@ -26,7 +26,7 @@ public:
 
 private:
     static FenceStatus status_of(const umfx_fence_status_t& answer) {
-        const unsigned number = api::number_of(answer);
+        const unsigned number = number_of(answer);
         if (number == UMFX_FENCE_FAILED) {
             return FenceStatus::Failed;
         }

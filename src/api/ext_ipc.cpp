@@ -1,4 +1,4 @@
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "ipc/allocation.hpp"
 #include "ipc/channel/sender.hpp"
 #include "ipc/fork_holds.hpp"

@@ -1,4 +1,4 @@
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "ipc/named_block.hpp"
 #include "observe/monitor.hpp"
 

@@ -1,4 +1,4 @@
-#include "core/params_calls.hpp"
+#include "core/api_calls.hpp"
 #include "core/provider.hpp"
 
 #include <umf/ext/provider.h>

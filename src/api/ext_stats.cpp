@@ -5,11 +5,7 @@
 using namespace umf;
 
 umf_result_t umfxPoolGetStats(umf_memory_pool_handle_t pool, umfx_pool_stats_t* stats) {
-    if (pool == nullptr || stats == nullptr) {
-        return fail_null();
-    }
-    *stats = gather_statistics(*Pool::from(pool));
-    return kOk;
+    return pool && stats ? Result(gather_statistics(*Pool::from(pool))).store(stats) : fail_null();
 }
 
 umf_result_t umfxForEachPool(umfx_pool_visitor_t visitor, void* context) {

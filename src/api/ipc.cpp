@@ -52,11 +52,7 @@ umf_result_t umfPutIPCHandle(umf_ipc_handle_t handle) {
 
 umf_result_t umfPoolGetIPCHandler(umf_memory_pool_handle_t pool,
                                   umf_ipc_handler_handle_t* handler) {
-    if (pool == nullptr || handler == nullptr) {
-        return fail_null();
-    }
-    *handler = Pool::from(pool);
-    return kOk;
+    return pool && handler ? Result(Pool::from(pool)).store(handler) : fail_null();
 }
 
 umf_result_t umfOpenIPCHandle(umf_ipc_handler_handle_t handler, umf_ipc_handle_t handle,

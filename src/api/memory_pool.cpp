@@ -1,4 +1,4 @@
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "heap/slab_heap.hpp"
 #include "ipc/hand_over.hpp"
 #include "ipc/importer.hpp"
@@ -182,11 +182,7 @@ umf_result_t umfPoolGetLastAllocationError(umf_memory_pool_handle_t pool) {
 
 umf_result_t umfPoolGetMemoryProvider(umf_memory_pool_handle_t pool,
                                       umf_memory_provider_handle_t* provider) {
-    if (pool == nullptr || provider == nullptr) {
-        return fail_null();
-    }
-    *provider = &Pool::from(pool)->provider();
-    return kOk;
+    return pool && provider ? Result(&Pool::from(pool)->provider()).store(provider) : fail_null();
 }
 
 umf_result_t umfPoolGetName(umf_memory_pool_handle_t pool, const char** name) {

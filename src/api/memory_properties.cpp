@@ -1,4 +1,4 @@
-#include "api/params.hpp"
+#include "core/params.hpp"
 #include "core/pool.hpp"
 #include "ipc/importer.hpp"
 
@@ -41,10 +41,10 @@ umf_result_t find_size(Properties* properties, const umf_memory_property_id_t& i
         *size = sizeof value; // NOLINT(bugprone-sizeof-expression): some values are pointers.
         return true;
     };
-    if (with_own_value(kBlank, api::number_of(id), measure)) {
+    if (with_own_value(kBlank, number_of(id), measure)) {
         return kOk;
     }
-    if (api::number_of(id) == kInvalidId) {
+    if (number_of(id) == kInvalidId) {
         return fail(kInvalidArgument, "UMF_MEMORY_PROPERTY_INVALID names no property");
     }
     if (properties == nullptr) {
@@ -94,7 +94,7 @@ umf_result_t umfGetMemoryProperty(umf_memory_properties_handle_t props, umf_memo
         std::memcpy(out, &value, sizeof value); // NOLINT(bugprone-sizeof-expression)
         return true;
     };
-    return with_own_value(*props, api::number_of(id), copy)
+    return with_own_value(*props, number_of(id), copy)
                ? kOk
                : props->provider.load()->property(props->bounds().pointer(), id, out);
 }

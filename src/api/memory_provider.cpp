@@ -1,4 +1,4 @@
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "core/builtin_provider.hpp"
 #include "core/provider.hpp"
 #include "core/reclaim.hpp"
@@ -157,9 +157,5 @@ umf_result_t umfMemoryProviderCloseIPCHandle(umf_memory_provider_handle_t provid
 }
 
 umf_result_t umfGetLastFailedMemoryProvider(umf_memory_provider_handle_t* provider) {
-    if (provider == nullptr) {
-        return fail_null();
-    }
-    *provider = peek_thread().last_failed_provider;
-    return kOk;
+    return provider ? Result(peek_thread().last_failed_provider).store(provider) : fail_null();
 }

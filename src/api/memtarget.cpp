@@ -1,4 +1,4 @@
-#include "api/params.hpp"
+#include "core/params.hpp"
 #include "topology/memspace.hpp"
 
 #include <umf/ext/topology.h>
@@ -6,19 +6,11 @@
 using namespace umf;
 
 umf_result_t umfMemtargetGetType(umf_const_memtarget_handle_t target, umf_memtarget_type_t* type) {
-    if (target == nullptr || type == nullptr) {
-        return fail_null();
-    }
-    *type = UMF_MEMTARGET_TYPE_NUMA;
-    return kOk;
+    return target && type ? Result(UMF_MEMTARGET_TYPE_NUMA).store(type) : fail_null();
 }
 
 umf_result_t umfMemtargetGetId(umf_const_memtarget_handle_t target, unsigned* id) {
-    if (target == nullptr || id == nullptr) {
-        return fail_null();
-    }
-    *id = target->id;
-    return kOk;
+    return target && id ? Result(target->id).store(id) : fail_null();
 }
 
 umf_result_t umfMemtargetGetCapacity(umf_const_memtarget_handle_t target, size_t* capacity) {
@@ -41,7 +33,7 @@ umf_result_t umfxMemtargetGetAttribute(umf_const_memtarget_handle_t target,
     // By attribute.
     const std::optional<uint64_t> facts[] = {(*node)->cpu_count, (*node)->bandwidth.value,
                                              (*node)->latency.value};
-    const unsigned index = api::number_of(attribute);
+    const unsigned index = number_of(attribute);
     if (index >= std::size(facts)) {
         return fail(kInvalidArgument, "unknown attribute %u", index);
     }

@@ -1,4 +1,4 @@
-#include "api/params.hpp"
+#include "core/api_calls.hpp"
 #include "pool/disjoint_pool.hpp"
 
 #include <umf/pools/pool_disjoint.h>
@@ -64,13 +64,9 @@ umf_result_t umfDisjointPoolSharedLimitsCreate(size_t bytes,
         return fail_null();
     }
     api::ensure_initialized();
-    auto made = make<umf_disjoint_pool_shared_limits_t>(bytes);
-    UMF_TRY(made);
-    *limits = made->release();
-    return kOk;
+    return api::hand_out(make<umf_disjoint_pool_shared_limits_t>(bytes), limits);
 }
 
 umf_result_t umfDisjointPoolSharedLimitsDestroy(umf_disjoint_pool_shared_limits_handle_t limits) {
-    delete limits;
-    return kOk;
+    return api::destroy_params(limits);
 }

@@ -1,4 +1,4 @@
-#include "api/params.hpp"
+#include "core/api_calls.hpp"
 #include "pool/scalable_pool.hpp"
 
 #include <umf/pools/pool_scalable.h>

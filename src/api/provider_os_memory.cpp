@@ -1,4 +1,4 @@
-#include "api/params.hpp"
+#include "core/api_calls.hpp"
 #include "provider/host/os_provider.hpp"
 #include "provider/host/page_source.hpp"
 
@@ -34,7 +34,7 @@ umf_result_t umfOsMemoryProviderParamsSetProtection(umf_os_memory_provider_param
 
 umf_result_t umfOsMemoryProviderParamsSetVisibility(umf_os_memory_provider_params_handle_t params,
                                                     umf_memory_visibility_t value) {
-    return api::set_param(params, &OsParams::visibility, api::number_of(value));
+    return api::set_param(params, &OsParams::visibility, number_of(value));
 }
 
 umf_result_t umfOsMemoryProviderParamsSetShmName(umf_os_memory_provider_params_handle_t params,
@@ -89,7 +89,7 @@ umf_result_t umfOsMemoryProviderParamsSetPartitions(umf_os_memory_provider_param
 umf_result_t umfOsMemoryProviderParamsSetNumaMode(umf_os_memory_provider_params_handle_t params,
                                                   umf_numa_mode_t mode) {
     return api::set_param(params != nullptr ? &params->placement : nullptr,
-                          &topology::PlacementSpec::mode, api::number_of(mode));
+                          &topology::PlacementSpec::mode, number_of(mode));
 }
 
 umf_result_t umfOsMemoryProviderParamsSetPartSize(umf_os_memory_provider_params_handle_t params,
@@ -100,11 +100,11 @@ umf_result_t umfOsMemoryProviderParamsSetPartSize(umf_os_memory_provider_params_
 
 umf_result_t umfxOsMemoryProviderParamsSetHugePages(umf_os_memory_provider_params_handle_t params,
                                                     umfx_huge_pages_t mode) {
-    return api::set_param(params, &OsParams::huge_pages, api::number_of(mode));
+    return api::set_param(params, &OsParams::huge_pages, number_of(mode));
 }
 
 umf_result_t umfxGetHugePageSize(umfx_huge_pages_t mode, size_t* size) {
-    return size != nullptr ? huge_page_size(api::number_of(mode)).store(size) : fail_null();
+    return size != nullptr ? huge_page_size(number_of(mode)).store(size) : fail_null();
 }
 
 umf_result_t

@@ -1,8 +1,13 @@
 #include "api/control_paths.hpp"
-#include "api/lifecycle.hpp"
+#include "core/api_calls.hpp"
 #include "core/region.hpp"
+#include "ctl/config.hpp"
+#include "ctl/defaults.hpp"
 #include "ctl/logger.hpp"
 #include "ipc/importer.hpp"
+#include "observe/leak_report.hpp"
+#include "observe/monitor.hpp"
+#include "observe/profiler.hpp"
 #include "utils/os/system.hpp"
 #include "utils/setting_text.hpp"
 
@@ -26,12 +31,28 @@ std::optional<size_t> number_setting(const char* variable) {
 void start() {
     watch_for_forks();
     ctl::configure_log(os::environment("UMF_LOG"));
-    start_control();
+    const auto receive = [](ctl::Query& query) { return answer_from_root(query); };
+    if (const char* text = os::environment("UMF_CONF"); text != nullptr && *text != '\0') {
+        ctl::apply_config(text, ctl::Syntax::Variable, "UMF_CONF", receive);
+    }
+    if (const std::string_view path = environment_setting("UMF_CONF_FILE"); !path.empty()) {
+        ctl::apply_config_file(path, receive);
+    }
+    profile::configure();
+    monitor::set_wanted(environment_switch("UMF_MONITOR", false));
+    if (environment_switch("UMF_REPORT_LEAKS", false)) {
+        leak_report::arm();
+    }
     ipc::set_mapping_limit(number_setting("UMF_MAX_OPENED_IPC_HANDLES"));
 }
 
 void stop() {
-    stop_control();
+    leak_report::write();
+    Budget::forget_names();
+    ctl::provider_defaults().clear();
+    ctl::pool_defaults().clear();
+    live_providers.hide_all();
+    live_pools.hide_all();
     hide_all_regions();
 }
 

@@ -130,7 +130,9 @@ void Budget::update_peak() {
 }
 
 void Budget::note_joined(bool may_be_wrapped) {
-    unmarked_wrappers_ = unmarked_wrappers_ || may_be_wrapped;
+    if (may_be_wrapped) {
+        unmarked_wrappers_ = true;
+    }
     note_reclaimable();
 }
 

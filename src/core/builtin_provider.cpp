@@ -117,16 +117,6 @@ umf_result_t BuiltinProvider::Members::last_native_error(void* state, const char
     return message && code ? self(state).last_native_error(message, code) : fail_null();
 }
 
-umf_result_t BuiltinProvider::Members::recommended_page_size(void* state, size_t size,
-                                                             size_t* out) {
-    return self(state).recommended_page_size(size).store(out);
-}
-
-umf_result_t BuiltinProvider::Members::min_page_size(void* state, const void* pointer,
-                                                     size_t* out) {
-    return self(state).min_page_size(pointer).store(out);
-}
-
 umf_result_t BuiltinProvider::Members::cache_line_size(void* state, size_t* out) {
     *out = self(state).cache_line_size();
     return kOk;
@@ -142,35 +132,10 @@ umf_result_t BuiltinProvider::Members::purge_force(void* state, void* pointer, s
                                     : self(state).purge_force(pointer, size);
 }
 
-umf_result_t BuiltinProvider::Members::merge(void* state, void* lower, void* upper, size_t total) {
-    return self(state).merge(lower, upper, total);
-}
-
-umf_result_t BuiltinProvider::Members::split(void* state, void* pointer, size_t total,
-                                             size_t first) {
-    return self(state).split(pointer, total, first);
-}
-
-umf_result_t BuiltinProvider::Members::ipc_blob_size(void* state, size_t* out) {
-    return self(state).ipc_blob_size().store(out);
-}
-
 umf_result_t BuiltinProvider::Members::get_ipc_blob(void* state, const void* pointer, size_t size,
                                                     void* blob) {
     return self(state).is_parents() ? refuse_parents_memory()
                                     : self(state).get_ipc_blob(pointer, size, blob);
-}
-
-umf_result_t BuiltinProvider::Members::put_ipc_blob(void* state, void* blob) {
-    return self(state).put_ipc_blob(blob);
-}
-
-umf_result_t BuiltinProvider::Members::open_ipc_blob(void* state, void* blob, void** out) {
-    return self(state).open_ipc_blob(blob).store(out);
-}
-
-umf_result_t BuiltinProvider::Members::close_ipc_mapping(void* state, void* pointer, size_t size) {
-    return self(state).close_ipc_mapping(pointer, size);
 }
 
 umf_result_t BuiltinProvider::Members::property(void* state, const void* pointer,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/memory_traits.hpp"
+#include "core/ops_member.hpp"
 #include "core/params.hpp"
 #include "ctl/query.hpp"
 #include "utils/fork.hpp"
@@ -131,24 +132,17 @@ private:
     std::string_view default_name_;
 };
 
-// The members that every built-in table has in common. Clients may call them directly.
+// The members of every built-in table that do more than call a method. Clients may call them
+// directly.
 struct BuiltinProvider::Members {
     static umf_result_t finalize(void* state);
     static umf_result_t alloc(void* state, size_t size, size_t alignment, void** out);
     static umf_result_t free(void* state, void* pointer, size_t size);
     static umf_result_t last_native_error(void* state, const char** message, int32_t* code);
-    static umf_result_t recommended_page_size(void* state, size_t size, size_t* out);
-    static umf_result_t min_page_size(void* state, const void* pointer, size_t* out);
     static umf_result_t cache_line_size(void* state, size_t* out);
     static umf_result_t purge_lazy(void* state, void* pointer, size_t size);
     static umf_result_t purge_force(void* state, void* pointer, size_t size);
-    static umf_result_t merge(void* state, void* lower, void* upper, size_t total);
-    static umf_result_t split(void* state, void* pointer, size_t total, size_t first);
-    static umf_result_t ipc_blob_size(void* state, size_t* out);
     static umf_result_t get_ipc_blob(void* state, const void* pointer, size_t size, void* blob);
-    static umf_result_t put_ipc_blob(void* state, void* blob);
-    static umf_result_t open_ipc_blob(void* state, void* blob, void** out);
-    static umf_result_t close_ipc_mapping(void* state, void* pointer, size_t size);
     static umf_result_t property(void* state, const void* pointer, umf_memory_property_id_t id,
                                  void* out);
     static umf_result_t property_size(void* state, umf_memory_property_id_t id, size_t* out);
@@ -159,29 +153,30 @@ struct BuiltinProvider::Members {
 
 template <class Self>
 constexpr umf_memory_provider_ops_t BuiltinProvider::ops(bool with_properties) {
-    return {.version = UMF_PROVIDER_OPS_VERSION_CURRENT,
-            .initialize = initialize<Self>,
-            .finalize = Members::finalize,
-            .alloc = Members::alloc,
-            .free = Members::free,
-            .get_last_native_error = Members::last_native_error,
-            .get_recommended_page_size = Members::recommended_page_size,
-            .get_min_page_size = Members::min_page_size,
-            .get_name = get_builtin_name<BuiltinProvider, typename Self::Parameters>,
-            .ext_purge_lazy = Members::purge_lazy,
-            .ext_purge_force = Members::purge_force,
-            .ext_allocation_merge = Members::merge,
-            .ext_allocation_split = Members::split,
-            .ext_get_ipc_handle_size = Members::ipc_blob_size,
-            .ext_get_ipc_handle = Members::get_ipc_blob,
-            .ext_put_ipc_handle = Members::put_ipc_blob,
-            .ext_open_ipc_handle = Members::open_ipc_blob,
-            .ext_close_ipc_handle = Members::close_ipc_mapping,
-            .ext_ctl = Members::control,
-            .ext_get_allocation_properties = with_properties ? Members::property : nullptr,
-            .ext_get_allocation_properties_size =
-                with_properties ? Members::property_size : nullptr,
-            .get_cache_line_size = Members::cache_line_size};
+    return {
+        .version = UMF_PROVIDER_OPS_VERSION_CURRENT,
+        .initialize = initialize<Self>,
+        .finalize = Members::finalize,
+        .alloc = Members::alloc,
+        .free = Members::free,
+        .get_last_native_error = Members::last_native_error,
+        .get_recommended_page_size = OpsMember<&BuiltinProvider::recommended_page_size>::call,
+        .get_min_page_size = OpsMember<&BuiltinProvider::min_page_size>::call,
+        .get_name =
+            get_builtin_name<BuiltinProvider, &BuiltinProvider::name_, typename Self::Parameters>,
+        .ext_purge_lazy = Members::purge_lazy,
+        .ext_purge_force = Members::purge_force,
+        .ext_allocation_merge = OpsMember<&BuiltinProvider::merge>::call,
+        .ext_allocation_split = OpsMember<&BuiltinProvider::split>::call,
+        .ext_get_ipc_handle_size = OpsMember<&BuiltinProvider::ipc_blob_size>::call,
+        .ext_get_ipc_handle = Members::get_ipc_blob,
+        .ext_put_ipc_handle = OpsMember<&BuiltinProvider::put_ipc_blob>::call,
+        .ext_open_ipc_handle = OpsMember<&BuiltinProvider::open_ipc_blob>::call,
+        .ext_close_ipc_handle = OpsMember<&BuiltinProvider::close_ipc_mapping>::call,
+        .ext_ctl = Members::control,
+        .ext_get_allocation_properties = with_properties ? Members::property : nullptr,
+        .ext_get_allocation_properties_size = with_properties ? Members::property_size : nullptr,
+        .get_cache_line_size = Members::cache_line_size};
 }
 
 } // namespace umf

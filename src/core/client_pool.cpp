@@ -6,52 +6,35 @@
 namespace umf {
 namespace {
 
-// A member of the stand-in's table, whose state is the pool's Regions.
-template <auto kMethod>
-struct Member;
-
-template <class Owner, class... Arguments, umf_result_t (Owner::*kMethod)(Arguments...)>
-struct Member<kMethod> {
-    static umf_result_t call(void* state, Arguments... arguments) {
-        Regions& regions = *static_cast<Regions*>(state);
-        if constexpr (std::is_same_v<Owner, Regions>) {
-            return (regions.*kMethod)(arguments...);
-        } else {
-            return (regions.provider().*kMethod)(arguments...);
-        }
-    }
-};
+// The stand-in's state is the pool's Regions. These members go past them.
+template <auto kMethod, class... Parameters>
+umf_result_t to_provider(void* state, Parameters... arguments) {
+    return (static_cast<Regions*>(state)->provider().*kMethod)(arguments...);
+}
 
 constexpr umf_memory_provider_ops_t kStandInOps = {
     .version = UMF_PROVIDER_OPS_VERSION_CURRENT,
     .initialize = nullptr,
     .finalize = nullptr,
-    .alloc = Member<&Regions::alloc>::call,
-    .free = Member<&Regions::free>::call,
-    .get_last_native_error = Member<&Provider::last_native_error>::call,
-    .get_recommended_page_size = Member<&Provider::recommended_page_size>::call,
-    .get_min_page_size = Member<&Provider::min_page_size>::call,
-    .get_name = Member<&Provider::name>::call,
-    .ext_purge_lazy = Member<&Provider::purge_lazy>::call,
-    .ext_purge_force = Member<&Provider::purge_force>::call,
-    .ext_allocation_merge = Member<&Regions::merge>::call,
-    .ext_allocation_split = Member<&Regions::split>::call,
-    .ext_get_ipc_handle_size = Member<&Provider::ipc_blob_size>::call,
-    .ext_get_ipc_handle = Member<&Provider::get_ipc_blob>::call,
-    .ext_put_ipc_handle = Member<&Provider::put_ipc_blob>::call,
-    .ext_open_ipc_handle = Member<&Provider::open_ipc_blob>::call,
-    .ext_close_ipc_handle = Member<&Provider::close_ipc_mapping>::call,
+    .alloc = OpsMember<&Regions::alloc>::call,
+    .free = OpsMember<&Regions::free>::call,
+    .get_last_native_error = to_provider<&Provider::last_native_error>,
+    .get_recommended_page_size = to_provider<&Provider::recommended_page_size>,
+    .get_min_page_size = to_provider<&Provider::min_page_size>,
+    .get_name = to_provider<&Provider::name>,
+    .ext_purge_lazy = to_provider<&Provider::purge_lazy>,
+    .ext_purge_force = to_provider<&Provider::purge_force>,
+    .ext_allocation_merge = OpsMember<&Regions::merge>::call,
+    .ext_allocation_split = OpsMember<&Regions::split>::call,
+    .ext_get_ipc_handle_size = to_provider<&Provider::ipc_blob_size>,
+    .ext_get_ipc_handle = to_provider<&Provider::get_ipc_blob>,
+    .ext_put_ipc_handle = to_provider<&Provider::put_ipc_blob>,
+    .ext_open_ipc_handle = to_provider<&Provider::open_ipc_blob>,
+    .ext_close_ipc_handle = to_provider<&Provider::close_ipc_mapping>,
     .ext_ctl = nullptr,
-    .ext_get_allocation_properties = Member<&Provider::property>::call,
-    .ext_get_allocation_properties_size = Member<&Provider::property_size>::call,
-    .get_cache_line_size = Member<&Provider::cache_line_size>::call};
-
-template <class Call>
-umf_result_t explained(Call call, const char* function = UMF_CALLER_NAME) {
-    const unsigned failures = failure_count();
-    const umf_result_t result = call();
-    return result == kOk ? kOk : explain({result, function}, failures, "the pool");
-}
+    .ext_get_allocation_properties = to_provider<&Provider::property>,
+    .ext_get_allocation_properties_size = to_provider<&Provider::property_size>,
+    .get_cache_line_size = to_provider<&Provider::cache_line_size>};
 
 } // namespace
 
@@ -66,7 +49,7 @@ Result<void*> ClientPool::initialize(const void* params) {
 }
 
 umf_result_t ClientPool::finalize() {
-    return initialized_ ? explained([&] { return ops_.finalize(state_); }) : kOk;
+    return initialized_ ? explained("the pool", [&] { return ops_.finalize(state_); }) : kOk;
 }
 
 template <class Call>
@@ -100,13 +83,14 @@ Result<void*> ClientPool::reallocate(void* pointer, size_t size) {
 }
 
 umf_result_t ClientPool::deallocate(void* pointer) {
-    UMF_TRY(explained([&] { return ops_.free(state_, pointer); }, "free"));
+    UMF_TRY(explained(
+        "the pool", [&] { return ops_.free(state_, pointer); }, "free"));
     allocation_count_ -= pointer != nullptr ? 1 : 0;
     return kOk;
 }
 
 umf_result_t ClientPool::usable_size(const void* pointer, size_t* out) {
-    return explained([&] { return ops_.malloc_usable_size(state_, pointer, out); });
+    return explained("the pool", [&] { return ops_.malloc_usable_size(state_, pointer, out); });
 }
 
 umf_result_t ClientPool::last_allocation_error() {
@@ -115,11 +99,12 @@ umf_result_t ClientPool::last_allocation_error() {
 }
 
 umf_result_t ClientPool::name(const char** out) {
-    return explained([&] { return ops_.get_name(state_, out); });
+    return explained("the pool", [&] { return ops_.get_name(state_, out); });
 }
 
 umf_result_t ClientPool::trim_to(size_t keep) {
     return explained(
+        "the pool",
         [&] { return ops_.ext_trim_memory ? ops_.ext_trim_memory(state_, keep) : kNotSupported; },
         "trim");
 }

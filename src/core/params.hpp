@@ -47,12 +47,13 @@ unsigned number_of(const Enum& value) {
 }
 
 // The get_name of a built-in's ops table. With no state it gives the default name.
-template <class State, class Parameters>
+template <class State, Name State::*kName, class Parameters>
 umf_result_t get_builtin_name(void* state, const char** out) {
     if (out == nullptr) {
         return fail_null();
     }
-    *out = state != nullptr ? static_cast<State*>(state)->name() : Parameters::kDefaultName;
+    *out =
+        state != nullptr ? (static_cast<State*>(state)->*kName).c_str() : Parameters::kDefaultName;
     return kOk;
 }
 

@@ -22,7 +22,7 @@ umf_result_t Pool::end() {
 umf_result_t Pool::destroy() {
     Provider* owned = owns_provider_ ? &provider() : nullptr;
     // The provider of a hidden pool may be gone.
-    if (live_pools().remove(*this)) {
+    if (live_pools.remove(*this)) {
         provider().real().listed_pools.fetch_sub(1);
     }
     umf_result_t result = end();
@@ -81,9 +81,8 @@ umf_result_t Pool::free(void* pointer) {
 }
 
 Result<void*> Pool::allocate_aligned(size_t size, size_t alignment) {
-    return is_zero_or_power_of_two(alignment)
-               ? allocate(size, alignment)
-               : fail(kInvalidAlignment, "alignment %zu is not a power of two", alignment);
+    return is_zero_or_power_of_two(alignment) ? allocate(size, alignment)
+                                              : fail_alignment(alignment);
 }
 
 Result<void*> Pool::allocate_zeroed(size_t /*count*/, size_t /*size*/) {

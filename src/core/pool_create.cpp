@@ -79,7 +79,7 @@ Result<Pool*> Pool::create(const Ops& given, Provider& provider, const void* par
     pool->register_name(name);
     pool->owns_provider_ = (flags & kOwnProvider) != 0;
     provider.real().listed_pools.fetch_add(1);
-    live_pools().add(*pool);
+    live_pools.add(*pool);
     note_reclaimable();
     log::write(log::Level::Info, "created pool %p, named %s", static_cast<void*>(pool),
                name != nullptr ? name : "");

@@ -34,39 +34,13 @@ bool PoolTable::is_builtin(const umf_memory_pool_ops_t& ops) {
 }
 
 bool PoolTable::has_builtin_state(const umf_memory_pool_ops_t& ops) {
-    return ops.malloc == malloc || ops.free == free || ops.malloc_usable_size == usable_size;
+    return ops.malloc == OpsMember<&Pool::malloc>::call ||
+           ops.free == OpsMember<&Pool::free>::call ||
+           ops.malloc_usable_size == OpsMember<&Pool::usable_size>::call;
 }
 
 umf_result_t PoolTable::finalize(void* state) {
     return state != nullptr ? self(state).end() : fail_null();
-}
-
-void* PoolTable::malloc(void* state, size_t size) {
-    return self(state).malloc(size);
-}
-
-void* PoolTable::calloc(void* state, size_t count, size_t size) {
-    return self(state).calloc(count, size);
-}
-
-void* PoolTable::realloc(void* state, void* pointer, size_t size) {
-    return self(state).realloc(pointer, size);
-}
-
-void* PoolTable::aligned_malloc(void* state, size_t size, size_t alignment) {
-    return self(state).aligned_malloc(size, alignment);
-}
-
-umf_result_t PoolTable::usable_size(void* state, const void* pointer, size_t* out) {
-    return self(state).usable_size(pointer, out);
-}
-
-umf_result_t PoolTable::free(void* state, void* pointer) {
-    return self(state).free(pointer);
-}
-
-umf_result_t PoolTable::last_allocation_error(void* state) {
-    return self(state).last_allocation_error();
 }
 
 umf_result_t PoolTable::control(void* state, umf_ctl_query_source_t source, const char* path,
@@ -86,10 +60,6 @@ umf_result_t PoolTable::control(void* state, umf_ctl_query_source_t source, cons
         report_cleanup(finalize(state));
     }
     return result;
-}
-
-umf_result_t PoolTable::trim(void* state, size_t keep) {
-    return self(state).trim(keep);
 }
 
 } // namespace umf

@@ -1,6 +1,7 @@
 // Built-in pools as their ops tables show them. A table's state is the Pool itself.
 #pragma once
 
+#include "core/ops_member.hpp"
 #include "core/params.hpp"
 #include "core/pool.hpp"
 
@@ -11,19 +12,21 @@ struct PoolTable {
     // Parameters derives from Params. NULL params stand for the defaults.
     template <class Self>
     static const umf_memory_pool_ops_t* of() {
-        static constinit PoolTable table{{.version = UMF_POOL_OPS_VERSION_CURRENT,
-                                          .initialize = initialize<Self>,
-                                          .finalize = finalize,
-                                          .malloc = malloc,
-                                          .calloc = calloc,
-                                          .realloc = realloc,
-                                          .aligned_malloc = aligned_malloc,
-                                          .malloc_usable_size = usable_size,
-                                          .free = free,
-                                          .get_last_allocation_error = last_allocation_error,
-                                          .get_name = get_name<Self>,
-                                          .ext_ctl = control,
-                                          .ext_trim_memory = trim}};
+        static constinit PoolTable table{{
+            .version = UMF_POOL_OPS_VERSION_CURRENT,
+            .initialize = initialize<Self>,
+            .finalize = finalize,
+            .malloc = OpsMember<&Pool::malloc>::call,
+            .calloc = OpsMember<&Pool::calloc>::call,
+            .realloc = OpsMember<&Pool::realloc>::call,
+            .aligned_malloc = OpsMember<&Pool::aligned_malloc>::call,
+            .malloc_usable_size = OpsMember<&Pool::usable_size>::call,
+            .free = OpsMember<&Pool::free>::call,
+            .get_last_allocation_error = OpsMember<&Pool::last_allocation_error>::call,
+            .get_name = get_builtin_name<Pool, &Pool::name_, typename Self::Parameters>,
+            .ext_ctl = control,
+            .ext_trim_memory = OpsMember<&Pool::trim>::call,
+        }};
         return table.hand_out();
     }
 
@@ -58,30 +61,13 @@ private:
         return kOk;
     }
 
-    template <class Self>
-    static umf_result_t get_name(void* state, const char** out) {
-        if (out == nullptr) {
-            return fail_null();
-        }
-        *out = Self::Parameters::kDefaultName;
-        return state != nullptr ? static_cast<Pool*>(state)->name(out) : kOk;
-    }
-
     const umf_memory_pool_ops_t* hand_out();
 
     // Clients may call these directly.
     static umf_result_t finalize(void* state);
-    static void* malloc(void* state, size_t size);
-    static void* calloc(void* state, size_t count, size_t size);
-    static void* realloc(void* state, void* pointer, size_t size);
-    static void* aligned_malloc(void* state, size_t size, size_t alignment);
-    static umf_result_t usable_size(void* state, const void* pointer, size_t* out);
-    static umf_result_t free(void* state, void* pointer);
-    static umf_result_t last_allocation_error(void* state);
     static umf_result_t control(void* state, umf_ctl_query_source_t source, const char* path,
                                 void* argument, size_t size, umf_ctl_query_type_t kind,
                                 va_list rest);
-    static umf_result_t trim(void* state, size_t keep);
 };
 
 } // namespace umf

@@ -68,15 +68,10 @@ Result<Ops> upgrade(const Ops& given) {
 
 } // namespace
 
-umf_result_t send_post_initialize(decltype(Ops::ext_ctl) control, void* state, ...) {
-    if (control == nullptr) {
-        return kOk;
-    }
-    va_list none;
-    va_start(none, state);
-    const umf_result_t result = control(state, CTL_QUERY_PROGRAMMATIC, "post_initialize", nullptr,
-                                        0, CTL_QUERY_RUNNABLE, none);
-    va_end(none);
+umf_result_t send_post_initialize(ctl::Query::Member control, void* state) {
+    const umf_result_t result =
+        ctl::Query::ask(CTL_QUERY_PROGRAMMATIC, "post_initialize", nullptr, 0, CTL_QUERY_RUNNABLE,
+                        [&](auto& query) { return query.forward(control, state); });
     return result == kInvalidPath ? kOk : result;
 }
 
@@ -125,17 +120,17 @@ umf_result_t Provider::start(bool with_post_initialize, const Wrapping* wrapping
     if (with_post_initialize) {
         UMF_TRY(send_post_initialize(ops_.ext_ctl, state_));
     }
-    live_providers().add(*this);
+    live_providers.add(*this);
     log::write(log::Level::Info, "created provider %p, named %s", static_cast<void*>(this),
                own_name != nullptr ? own_name : "");
     return kOk;
 }
 
 umf_result_t Provider::destroy() {
-    live_providers().remove(*this);
+    live_providers.remove(*this);
     // A client may abandon a pool, which the monitor, budgets and the leak report would visit.
     if (listed_pools.load() != 0) {
-        live_pools().hide_if(
+        live_pools.hide_if(
             [&](Registered& pool) { return &static_cast<Pool&>(pool).provider().real() == this; });
     }
     if (references_.load() != 1) {
@@ -150,9 +145,7 @@ umf_result_t Provider::drop_reference() {
         return kOk;
     }
     const Owned<Provider> self(this);
-    const unsigned failures = failure_count();
-    const umf_result_t result = ops_.finalize(state_);
-    return result == kOk ? kOk : explain(result, failures, "the provider");
+    return explained("the provider", [&] { return ops_.finalize(state_); });
 }
 
 template <class... Parameters, class... Arguments>
@@ -267,9 +260,9 @@ umf_result_t Provider::set_traits(const MemoryTraits& traits) {
 umf_result_t Provider::fill_with_zeros(Range range) {
     if (const auto& fill = traits().fill; fill.function != nullptr) {
         const InClientCode scope;
-        const unsigned failures = failure_count();
-        const umf_result_t result = fill.function(fill.context, range.pointer(), 0, range.size);
-        return result == kOk ? kOk : explain(result, failures, "the provider");
+        return explained("the provider", [&] {
+            return fill.function(fill.context, range.pointer(), 0, range.size);
+        });
     }
     return real_->innermost_ != nullptr ? real_->innermost_->fill_with_zeros(range)
                                         : fail_to_write("fill");
@@ -278,9 +271,7 @@ umf_result_t Provider::fill_with_zeros(Range range) {
 umf_result_t Provider::copy(void* to, const void* from, size_t size) {
     if (const auto& own = traits().copy; own.function != nullptr) {
         const InClientCode scope;
-        const unsigned failures = failure_count();
-        const umf_result_t result = own.function(own.context, to, from, size);
-        return result == kOk ? kOk : explain(result, failures, "the provider");
+        return explained("the provider", [&] { return own.function(own.context, to, from, size); });
     }
     return real_->innermost_ != nullptr ? real_->innermost_->copy(to, from, size)
                                         : fail_to_write("copy");
@@ -368,9 +359,9 @@ umf_result_t Provider::answer_from_ledger(const ctl::Query& query) {
 
 bool Provider::answers_every_path() {
     size_t value = 0;
-    return ctl::Query::write(CTL_QUERY_PROGRAMMATIC, "no_such_path", &value, sizeof value,
-                             [&](auto& query) { return query.forward(ops_.ext_ctl, state_); }) ==
-           kOk;
+    return ctl::Query::ask(CTL_QUERY_PROGRAMMATIC, "no_such_path", &value, sizeof value,
+                           CTL_QUERY_WRITE,
+                           [&](auto& query) { return query.forward(ops_.ext_ctl, state_); }) == kOk;
 }
 
 umf_result_t Provider::control(const ctl::Query& query) {

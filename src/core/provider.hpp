@@ -9,8 +9,6 @@
 
 #include <umf/memory_provider_gpu.h>
 
-#include <cstdarg>
-
 struct umf_memory_provider_t {};
 
 namespace umf {
@@ -152,7 +150,6 @@ private:
 
 // Tells a new provider or pool that its defaults are in. A table with no control member, or one
 // that doesn't know the path, has nothing to do.
-umf_result_t send_post_initialize(decltype(umf_memory_provider_ops_t::ext_ctl) control, void* state,
-                                  ...);
+umf_result_t send_post_initialize(ctl::Query::Member control, void* state);
 
 } // namespace umf

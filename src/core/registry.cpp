@@ -3,12 +3,9 @@
 #include "core/pool.hpp"
 
 namespace umf {
-namespace {
 
-constinit Registry providers;
-constinit Registry pools;
-
-} // namespace
+constinit Registry live_providers;
+constinit Registry live_pools;
 
 bool Registered::is_plain(std::string_view name) {
     const auto allowed = [](char letter) {
@@ -77,20 +74,12 @@ void Registry::hide_all() {
     }
 }
 
-Registry& live_providers() {
-    return providers;
-}
-
-Registry& live_pools() {
-    return pools;
-}
-
 void for_each_provider(FunctionRef<void(Provider&)> visit) {
-    providers.for_each([&](Registered& item) { visit(static_cast<Provider&>(item)); });
+    live_providers.for_each([&](Registered& item) { visit(static_cast<Provider&>(item)); });
 }
 
 void for_each_pool(FunctionRef<void(Pool&)> visit) {
-    pools.for_each([&](Registered& item) { visit(static_cast<Pool&>(item)); });
+    live_pools.for_each([&](Registered& item) { visit(static_cast<Pool&>(item)); });
 }
 
 } // namespace umf

@@ -63,8 +63,8 @@ private:
     List<Registered, &Registered::link_> items_ UMF_GUARDED_BY(mutex_);
 };
 
-Registry& live_providers();
-Registry& live_pools();
+extern constinit Registry live_providers;
+extern constinit Registry live_pools;
 void for_each_provider(FunctionRef<void(Provider&)> visit);
 void for_each_pool(FunctionRef<void(Pool&)> visit);
 

@@ -20,24 +20,19 @@ Wrapper& self(void* state) {
     return *static_cast<Wrapper*>(state);
 }
 
-template <auto kMember, auto kMethod>
-struct Member;
-
-template <auto kMember, class... Arguments, umf_result_t (Provider::*kMethod)(Arguments...)>
-struct Member<kMember, kMethod> {
-    static umf_result_t call(void* state, Arguments... arguments) {
-        const Wrapper& wrapper = self(state);
-        const auto own = wrapper.overrides.*kMember;
-        return own != nullptr ? own(wrapper.state, arguments...)
-                              : (wrapper.inner.*kMethod)(arguments...);
-    }
-};
+template <auto kMember, auto kMethod, class... Parameters>
+umf_result_t own_or_inner(void* state, Parameters... arguments) {
+    const Wrapper& wrapper = self(state);
+    const auto own = wrapper.overrides.*kMember;
+    return own != nullptr ? own(wrapper.state, arguments...)
+                          : (wrapper.inner.*kMethod)(arguments...);
+}
 
 // A member that neither has stays absent.
 template <auto kMember, auto kMethod>
 void provide(Ops& table, const Ops& overrides, const Ops& inner) {
     if (overrides.*kMember != nullptr || inner.*kMember != nullptr) {
-        table.*kMember = Member<kMember, kMethod>::call;
+        table.*kMember = own_or_inner<kMember, kMethod>;
     }
 }
 

@@ -151,7 +151,7 @@ Result<Vector<char>> read_config(const char* path) {
 const char* try_write(umf_ctl_query_source_t source, const char* path, void* value, size_t size,
                       Receiver receive) {
     const unsigned failures = failure_count();
-    const umf_result_t result = Query::write(source, path, value, size, receive);
+    const umf_result_t result = Query::ask(source, path, value, size, CTL_QUERY_WRITE, receive);
     if (result == kOk) {
         return nullptr;
     }

@@ -8,6 +8,8 @@
 namespace umf::ctl {
 namespace {
 
+using log::settings;
+
 Result<log::Level> level_numbered(int number) {
     if (number < 0 || number > static_cast<int>(log::Level::Fatal)) {
         return fail(kInvalidArgument, "a level is 0 (debug) to 4 (fatal), not %d", number);
@@ -57,7 +59,6 @@ bool configure_output(std::string_view value) {
 }
 
 umf_result_t configure_item(std::string_view name, std::string_view value) {
-    log::Settings& settings = log::settings();
     if (same_word(name, "level") || same_word(name, "flush")) {
         return parse_level(value).store(same_word(name, "level") ? &settings.level
                                                                  : &settings.flush_level);
@@ -106,7 +107,6 @@ umf_result_t output_leaf(const Query& query) {
 } // namespace
 
 umf_result_t answer_for_logger(const Query& query) {
-    log::Settings& settings = log::settings();
     if (query.is("timestamp")) {
         return query.read_write(settings.timestamp);
     }

@@ -82,23 +82,10 @@ Query::Query(const Query& other)
     : Query(other.source_, other.path_, other.argument_, other.size_, other.kind_,
             other.arguments_) {}
 
-Query& Query::operator=(const Query& other) {
-    if (this != &other) {
-        source_ = other.source_;
-        kind_ = other.kind_;
-        path_ = other.path_;
-        argument_ = other.argument_;
-        size_ = other.size_;
-        va_end(arguments_);
-        va_copy(arguments_, other.arguments_);
-    }
-    return *this;
-}
-
-umf_result_t Query::write(umf_ctl_query_source_t source, const char* path, void* value, size_t size,
-                          FunctionRef<umf_result_t(Query&)> answer) {
+umf_result_t Query::ask(umf_ctl_query_source_t source, const char* path, void* value, size_t size,
+                        umf_ctl_query_type_t kind, FunctionRef<umf_result_t(Query&)> answer) {
     const auto with_list = [&](va_list none) {
-        Query query(source, path, value, size, CTL_QUERY_WRITE, none);
+        Query query(source, path, value, size, kind, none);
         return query.has_placeholder() ? fail(kInvalidPath, "{} has no argument to stand for here")
                                        : answer(query);
     };
@@ -157,7 +144,9 @@ bool Query::enter(std::string_view components) {
         }
         take(components, 1);
     }
-    *this = ahead;
+    path_ = ahead.path_;
+    va_end(arguments_);
+    va_copy(arguments_, ahead.arguments_);
     return true;
 }
 

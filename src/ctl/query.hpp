@@ -35,12 +35,13 @@ public:
     Query(umf_ctl_query_source_t source, const char* path, void* argument, size_t size,
           umf_ctl_query_type_t kind, va_list rest);
     Query(const Query& other);
-    Query& operator=(const Query& other);
+    Query& operator=(const Query&) = delete;
     ~Query() { va_end(arguments_); }
 
-    // Answers a write that has no variadic arguments.
-    static umf_result_t write(umf_ctl_query_source_t source, const char* path, void* value,
-                              size_t size, FunctionRef<umf_result_t(Query&)> answer);
+    // Answers one that has no variadic arguments.
+    static umf_result_t ask(umf_ctl_query_source_t source, const char* path, void* value,
+                            size_t size, umf_ctl_query_type_t kind,
+                            FunctionRef<umf_result_t(Query&)> answer);
 
     // Moves past the dotted components if the path goes on with them, in any letter case if a
     // user typed it.
@@ -67,7 +68,6 @@ public:
 
     umf_ctl_query_source_t source() const { return source_; }
     bool is_typed() const { return source_ == CTL_QUERY_CONFIG_INPUT; }
-    umf_ctl_query_type_t kind() const { return kind_; }
     bool reads() const { return kind_ == CTL_QUERY_READ; }
     bool writes() const { return kind_ == CTL_QUERY_WRITE; }
     void* argument() const { return argument_; }

@@ -1,7 +1,6 @@
 // A pool of memory that other code allocated. Each block is a region.
 #include "core/builtin_provider.hpp"
 #include "core/pool_table.hpp"
-#include "utils/public.hpp"
 
 #include <umf/ext/adopt.h>
 

@@ -116,7 +116,7 @@ protected:
     }
 
     Result<void*> allocate_zeroed(size_t count, size_t size) override {
-        size = count != 0 && size > SIZE_MAX / count ? SIZE_MAX : count * size;
+        size = saturating_product(count, size);
         auto made = allocate_any(size, 0);
         UMF_TRY(made);
         return unless_failed(zero_block(regions(), {made->range.base, size}, made->clean),

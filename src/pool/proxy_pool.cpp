@@ -1,7 +1,6 @@
 // A pool whose every block is one allocation from the provider.
 #include "heap/direct_blocks.hpp"
 #include "pool/block_pool.hpp"
-#include "utils/public.hpp"
 
 #include <umf/pools/pool_proxy.h>
 

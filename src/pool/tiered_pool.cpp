@@ -1,12 +1,11 @@
 // One pool over an ordered list of pools. It has no memory of its own.
+#include "core/api_calls.hpp"
 #include "core/block_contents.hpp"
-#include "core/params_calls.hpp"
 #include "core/pool_table.hpp"
 #include "heap/slab_heap.hpp"
 #include "ipc/importer.hpp"
 #include "observe/statistics.hpp"
 #include "utils/os/system.hpp"
-#include "utils/public.hpp"
 
 #include <umf/ext/tiers.h>
 
@@ -72,14 +71,12 @@ public:
     }
 
     void* aligned_malloc(size_t size, size_t alignment) override {
-        return std::has_single_bit(alignment)
-                   ? aligned_or_plain(size, alignment)
-                   : answer(
-                         fail(kInvalidAlignment, "alignment %zu is not a power of two", alignment));
+        return std::has_single_bit(alignment) ? aligned_or_plain(size, alignment)
+                                              : answer(fail_alignment(alignment));
     }
 
     void* calloc(size_t count, size_t size) override {
-        const size_t bytes = count != 0 && size > SIZE_MAX / count ? SIZE_MAX : count * size;
+        const size_t bytes = saturating_product(count, size);
         return answer(place(bytes, 0, [&](Pool& pool) { return zeroed_from(pool, bytes); }));
     }
 

@@ -63,12 +63,6 @@ UMF_INLINE void* checked(void* block) {
     return block != nullptr ? block : refuse(ENOMEM);
 }
 
-// An overflow gives a size that no allocator has.
-UMF_INLINE size_t product(size_t count, size_t size) {
-    size_t bytes = 0;
-    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
-}
-
 UMF_NOINLINE void* allocate(size_t size, const void* caller, Door door) {
     umf_memory_pool_handle_t pool = pool_for(size, caller, door);
     return pool != nullptr ? checked(umfPoolMalloc(pool, size)) : next::malloc(size);
@@ -80,7 +74,7 @@ UMF_NOINLINE void* allocate_zeroed(size_t count, size_t size, const void* caller
         })) {
         return block;
     }
-    umf_memory_pool_handle_t pool = pool_for(product(count, size), caller, Door::Calloc);
+    umf_memory_pool_handle_t pool = pool_for(saturating_product(count, size), caller, Door::Calloc);
     return pool != nullptr ? checked(umfPoolCalloc(pool, count, size)) : next::calloc(count, size);
 }
 
@@ -181,7 +175,7 @@ void* realloc(void* block, size_t size) noexcept {
 }
 
 void* reallocarray(void* block, size_t count, size_t size) noexcept {
-    const size_t bytes = product(count, size);
+    const size_t bytes = saturating_product(count, size);
     return bytes != SIZE_MAX ? programs_realloc(block, bytes) : refuse(ENOMEM);
 }
 

@@ -2,6 +2,7 @@
 // nothing in it can fail. It does not own the items, and does no locking.
 #pragma once
 
+#include "utils/list.hpp"
 #include "utils/range.hpp"
 
 #include <cstdint>
@@ -28,23 +29,10 @@ TreeNode* neighbour(const TreeNode& node, bool right);
 template <class T>
 class AddressTree {
 public:
-    // The current item may be removed or destroyed while iterating.
-    class Iterator {
-    public:
-        explicit Iterator(T* item) : item_(item), next_(item ? next(*item) : nullptr) {}
-        T& operator*() const { return *item_; }
-        void operator++() { *this = Iterator(next_); }
-        bool operator!=(const Iterator& other) const { return item_ != other.item_; }
-
-    private:
-        T* item_;
-        T* next_;
-    };
-
     bool empty() const { return root_ == nullptr; }
     T* first() const { return static_cast<T*>(treap::outermost(root_, false)); }
-    Iterator begin() const { return Iterator(first()); }
-    Iterator end() const { return Iterator(nullptr); }
+    auto begin() const { return Cursor<AddressTree, T>(first()); }
+    auto end() const { return Cursor<AddressTree, T>(nullptr); }
     static T* next(const T& item) { return static_cast<T*>(treap::neighbour(item, true)); }
     static T* previous(const T& item) { return static_cast<T*>(treap::neighbour(item, false)); }
 

@@ -42,6 +42,13 @@ extern "C" char* _tls_start;
 #endif
 #endif
 
+// On the definition of a public function outside src/api, where symbols are hidden by default.
+#ifdef _WIN32
+#define UMF_PUBLIC
+#else
+#define UMF_PUBLIC __attribute__((visibility("default")))
+#endif
+
 #define UMF_CALLER_NAME __builtin_FUNCTION()
 
 #if defined(__has_feature)

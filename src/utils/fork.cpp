@@ -144,12 +144,12 @@ namespace {
 
 constinit std::atomic<bool> watching{false};
 constinit Mutex handlers_mutex;
-constinit ForkHandler* handlers = nullptr;
+constinit List<ForkHandler, &ForkHandler::link> handlers;
 
 void run_handlers(void (*ForkHandler::*stage)()) {
-    for (ForkHandler* handler = handlers; handler != nullptr; handler = handler->next) {
-        if (handler->*stage != nullptr) {
-            (handler->*stage)();
+    for (ForkHandler& handler : handlers) {
+        if (handler.*stage != nullptr) {
+            (handler.*stage)();
         }
     }
 }
@@ -179,11 +179,7 @@ void on_fork(ForkHandler& handler) {
     }
     const Lock lock(handlers_mutex);
     if (!handler.registered.exchange(true)) {
-        ForkHandler** tail = &handlers;
-        while (*tail != nullptr) {
-            tail = &(*tail)->next;
-        }
-        *tail = &handler;
+        handlers.push_back(handler);
     }
 }
 

@@ -8,6 +8,7 @@
 
 #include "utils/compiler.hpp"
 #include "utils/immortal.hpp"
+#include "utils/list.hpp"
 #include "utils/thread_words.hpp"
 
 #include <atomic>
@@ -104,7 +105,7 @@ struct ForkHandler {
     void (*in_parent)() = nullptr;
     void (*in_child)() = nullptr;
     std::atomic<bool> registered{false};
-    ForkHandler* next = nullptr;
+    Link<ForkHandler> link = {};
 };
 
 // For a handler with static storage; does nothing the second time.

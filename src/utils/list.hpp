@@ -10,28 +10,30 @@ struct Link {
     T* next = nullptr;
 };
 
+// Steps by `Container::next`. The current item may be removed or destroyed while iterating.
+template <class Container, class T>
+class Cursor {
+public:
+    explicit Cursor(T* item) : item_(item), next_(item ? Container::next(*item) : nullptr) {}
+    T& operator*() const { return *item_; }
+    void operator++() { *this = Cursor(next_); }
+    bool operator!=(const Cursor& other) const { return item_ != other.item_; }
+
+private:
+    T* item_;
+    T* next_;
+};
+
 // A doubly linked list through a member of its items, which it does not own.
 template <class T, Link<T> T::*kLink>
 class List {
 public:
-    // The current item may be removed or destroyed while iterating.
-    class Iterator {
-    public:
-        explicit Iterator(T* item) : item_(item), next_(item ? (item->*kLink).next : nullptr) {}
-        T& operator*() const { return *item_; }
-        void operator++() { *this = Iterator(next_); }
-        bool operator!=(const Iterator& other) const { return item_ != other.item_; }
-
-    private:
-        T* item_;
-        T* next_;
-    };
-
+    static T* next(const T& item) { return (item.*kLink).next; }
     bool empty() const { return first_ == nullptr; }
     T* first() const { return first_; }
     T* last() const { return last_; }
-    Iterator begin() const { return Iterator(first_); }
-    Iterator end() const { return Iterator(nullptr); }
+    auto begin() const { return Cursor<List, T>(first_); }
+    auto end() const { return Cursor<List, T>(nullptr); }
 
     void push_front(T& item) { insert(item, nullptr, first_); }
     void push_back(T& item) { insert(item, last_, nullptr); }

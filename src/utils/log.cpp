@@ -18,7 +18,6 @@ struct Output {
     Text<255> name;
 };
 
-constinit Settings current_settings;
 constinit Immortal<Output> output;
 
 void install(bool active, os::Stream stream, os::Handle file, const char* name) {
@@ -33,10 +32,10 @@ void install(bool active, os::Stream stream, os::Handle file, const char* name) 
 // Out of line, so that a caller whose line is dropped never pays for the buffer.
 UMF_NOINLINE void write_line(Site site, const char* format, va_list arguments) {
     Text<kLongestMessage + 256> line("[");
-    if (current_settings.timestamp) {
+    if (settings.timestamp) {
         line.append("%s ", os::local_time_text().c_str());
     }
-    if (current_settings.pid) {
+    if (settings.pid) {
         line.append("PID:%-6u TID:%-6u ", os::process_id(), os::thread_id());
     }
     line.append("%-5s UMF] %.100s: ", kLevelLabels[static_cast<int>(site.level)], site.function);
@@ -56,9 +55,7 @@ UMF_NOINLINE void write_line(Site site, const char* format, va_list arguments) {
 
 } // namespace
 
-Settings& settings() {
-    return current_settings;
-}
+constinit Settings settings;
 
 umf_result_t send_to_file(const char* path) {
     auto file = os::open_for_append(path);
@@ -83,14 +80,14 @@ Text<255> output_name() {
 
 void reset() {
     install(false, os::Stream::Error, {}, "");
-    current_settings.level = Level::Error;
-    current_settings.flush_level = Level::Error;
-    current_settings.timestamp = false;
-    current_settings.pid = false;
+    settings.level = Level::Error;
+    settings.flush_level = Level::Error;
+    settings.timestamp = false;
+    settings.pid = false;
 }
 
 bool enabled(Level level) {
-    return level >= current_settings.level && (output->active || level == Level::Fatal);
+    return level >= settings.level && (output->active || level == Level::Fatal);
 }
 
 void write(Site site, const char* format, ...) {

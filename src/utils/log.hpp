@@ -17,7 +17,7 @@ struct Settings {
     std::atomic<bool> pid{false};
 };
 
-Settings& settings();
+extern constinit Settings settings;
 
 // "stdout", "stderr", or the path of a file to append to.
 umf_result_t set_output(const char* destination);

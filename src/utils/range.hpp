@@ -56,6 +56,11 @@ constexpr size_t round_up(size_t value, size_t unit) {
     return round_down(value + (unit - 1), unit);
 }
 
+// An overflow gives a size that no allocator has.
+constexpr size_t saturating_product(size_t count, size_t size) {
+    return count != 0 && size > SIZE_MAX / count ? SIZE_MAX : count * size;
+}
+
 constexpr bool is_zero_or_power_of_two(size_t value) {
     return (value & (value - 1)) == 0;
 }

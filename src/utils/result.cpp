@@ -56,6 +56,10 @@ umf_result_t fail_null(const char* function) {
                 function);
 }
 
+umf_result_t fail_alignment(size_t alignment, const char* function) {
+    return fail({kInvalidAlignment, function}, "alignment %zu is not a power of two", alignment);
+}
+
 umf_result_t explain(FailureSite site, unsigned failures_before, const char* who) {
     if (failure_count() != failures_before) {
         return site.code;

@@ -92,11 +92,23 @@ umf_result_t refuse(umf_result_t code, const char* reason);
 // Refuses a call whose required argument is NULL.
 UMF_COLD umf_result_t fail_null(const char* function = UMF_CALLER_NAME);
 
+// Refuses an alignment that is no power of two.
+UMF_COLD umf_result_t fail_alignment(size_t alignment, const char* function = UMF_CALLER_NAME);
+
 // Passes on the result of a call into a client's code, which may not have said why it failed.
 // `failures_before` is failure_count() from before that call.
 UMF_COLD umf_result_t explain(FailureSite site, unsigned failures_before, const char* who);
 
 unsigned failure_count();
+
+// Makes such a call.
+template <class Call>
+umf_result_t explained(const char* who, Call call, const char* function = UMF_CALLER_NAME) {
+    const unsigned failures = failure_count();
+    const umf_result_t result = call();
+    return result == kOk ? kOk : explain({result, function}, failures, who);
+}
+
 const char* last_error_text();
 const char* result_text(umf_result_t code);
 

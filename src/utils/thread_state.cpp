@@ -17,7 +17,7 @@ void on_thread_exit(ThreadState* state) {
     if (!std::exchange(state->exit_postponed, true) && os::postpone_thread_exit(state)) {
         return;
     }
-    os::set_thread_pointer(&stateless_thread);
+    per_thread(&ThreadWords::state) = &stateless_thread;
     if (state->release_caches != nullptr) {
         state->release_caches(*state);
     }
@@ -29,12 +29,12 @@ void on_thread_exit(ThreadState* state) {
 UMF_COLD ThreadState* start_thread_state() {
     const os::KeepLastError kept;
     // Reporting a failure here, or a malloc by the system, comes straight back to this_thread().
-    os::set_thread_pointer(&stateless_thread);
+    per_thread(&ThreadWords::state) = &stateless_thread;
     Owned<ThreadState> state(new ThreadState);
     if (state && os::call_at_thread_exit(on_thread_exit, state.get()) != kOk) {
         state.reset();
     }
-    os::set_thread_pointer(state ? state.get() : &os::unstarted_thread);
+    per_thread(&ThreadWords::state) = state ? state.get() : &os::unstarted_thread;
     return state.release();
 }
 
@@ -61,7 +61,7 @@ bool has_state(const ThreadState& thread) {
 }
 
 ThreadState* this_thread() {
-    ThreadState* state = os::thread_pointer();
+    ThreadState* state = &peek_thread();
     if (state == &os::unstarted_thread) [[unlikely]] {
         return start_thread_state();
     }

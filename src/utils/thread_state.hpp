@@ -78,7 +78,7 @@ struct alignas(kCacheLine) ThreadState : metadata::Object {
 
 // The thread's state, or a blank one that all threads with none share, and must not write to.
 UMF_INLINE ThreadState& peek_thread() {
-    return *os::thread_pointer();
+    return *per_thread(&ThreadWords::state);
 }
 
 // False for a blank one.

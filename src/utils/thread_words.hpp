@@ -27,7 +27,7 @@ struct LastCache {
 } // namespace heap
 
 namespace os {
-// What thread_pointer() gives until it is set, so that fast paths need no NULL check.
+// A thread's state until it has its own, so that fast paths need no NULL check.
 extern UMF_HIDDEN ThreadState unstarted_thread;
 } // namespace os
 

@@ -63,9 +63,9 @@ umf_result_t Inlet::read(const Note& note) {
     if (note.body.empty()) {
         return kOk;
     }
-    auto made = make<Window>();
+    auto made = make<ReceivedWindow>();
     UMF_TRY(made);
-    Window& window = **made;
+    ReceivedWindow& window = **made;
     window.objects.swap(next_objects_);
     if (!note.attached.empty()) {
         window.token.reset(std::move(note.attached[0]));
@@ -156,7 +156,7 @@ Result<void*> Inlet::open_block(const Envelope& envelope, Opener opener, Stream*
     if (place >= windows_.size() || !windows_[place]) {
         return fail(kInvalidArgument, "a message is lost: its memory was never announced");
     }
-    Window& window = *windows_[place];
+    ReceivedWindow& window = *windows_[place];
     HandleHeader& header = window.handle.header;
     Slip& slip = slips_[envelope.word];
     const Range block{envelope.block_offset, envelope.block_size};

@@ -37,7 +37,7 @@ public:
     bool sender_gone = false;
 
 private:
-    struct Window : metadata::Object {
+    struct ReceivedWindow : metadata::Object {
         Vector<char> bytes;
         ParsedHandle handle;
         bool host = false;
@@ -74,7 +74,7 @@ private:
     Vector<Slip> slips_;
     std::atomic<uint32_t> open_receipts_{0};
     std::atomic<uint64_t> lost_{0};
-    Vector<Owned<Window>> windows_;
+    Vector<Owned<ReceivedWindow>> windows_;
     KeptObjects next_objects_;
     // Releases come without the receiver's lock.
     Mutex streams_mutex_;

@@ -90,7 +90,7 @@ Result<bool> Outlet::load(Flight& flight, const Outgoing& message, Source& sourc
     const HashKey key{header.table.secret, header.window_generation};
     Envelope& envelope = flight.envelope;
     for (size_t step = 0; step < windows_.size() && envelope.window == 0; ++step) {
-        if (const Window& known = windows_[last_window_];
+        if (const AnnouncedWindow& known = windows_[last_window_];
             known.key == key && !known.escrow == (source.owner != nullptr)) {
             envelope.window = static_cast<uint16_t>(last_window_ + 1);
         } else if (++last_window_ == windows_.size()) {
@@ -103,7 +103,7 @@ Result<bool> Outlet::load(Flight& flight, const Outgoing& message, Source& sourc
             return false;
         }
     }
-    Window& window = windows_[envelope.window - 1U];
+    AnnouncedWindow& window = windows_[envelope.window - 1U];
     ++window.flights;
     window.unused_since_ms = 0;
     envelope.block_slot = header.block_slot;
@@ -128,7 +128,7 @@ Result<bool> Outlet::load(Flight& flight, const Outgoing& message, Source& sourc
 // Gives 0 if the notes could not be posted.
 Result<uint16_t> Outlet::announce(const Source& source) {
     // The receiver's descriptors keep device memory in being, so the dead ones go at once.
-    for (Window& window : windows_) {
+    for (AnnouncedWindow& window : windows_) {
         if (window.flights == 0 && window.key != HashKey{} &&
             (windows_.size() > rings_.word_count() || [&] {
                 const Lock lock(exports_mutex);
@@ -139,7 +139,7 @@ Result<uint16_t> Outlet::announce(const Source& source) {
     }
     const auto place = static_cast<size_t>(
         std::find_if(windows_.begin(), windows_.end(),
-                     [](const Window& window) { return window.key == HashKey{}; }) -
+                     [](const AnnouncedWindow& window) { return window.key == HashKey{}; }) -
         windows_.begin());
     if (place > rings_.word_count()) {
         return uint16_t{0};
@@ -150,7 +150,7 @@ Result<uint16_t> Outlet::announce(const Source& source) {
     Vector<char> handle;
     UMF_TRY(handle.resize(source.header.length));
     source.write_handle(handle.data());
-    Window window;
+    AnnouncedWindow window;
     window.key = {source.header.table.secret, source.header.window_generation};
     window.slot = source.header.window_slot;
     window.own = is_this_process(source.header.table);
@@ -180,7 +180,7 @@ Result<uint16_t> Outlet::announce(const Source& source) {
     return static_cast<uint16_t>(place + 1);
 }
 
-void Outlet::forget(Window& window) {
+void Outlet::forget(AnnouncedWindow& window) {
     NoteHeader header = from_;
     header.kind = NoteHeader::Kind::Window;
     header.serial = static_cast<uint64_t>(&window - windows_.begin());
@@ -191,7 +191,7 @@ void Outlet::forget(Window& window) {
 
 void Outlet::forget_unused_windows(uint64_t now_ms) {
     constexpr uint64_t kKeptMs = 1000;
-    for (Window& window : windows_) {
+    for (AnnouncedWindow& window : windows_) {
         if (window.flights != 0 || window.key == HashKey{}) {
             continue;
         }
@@ -210,7 +210,7 @@ void Outlet::land(Flight& flight) {
         ++returned_loans;
     }
     if (flight.envelope.window != 0) {
-        Window& window = windows_[flight.envelope.window - 1U];
+        AnnouncedWindow& window = windows_[flight.envelope.window - 1U];
         --window.flights;
         if (std::exchange(flight.in_escrow, false)) {
             window.escrow->let_go(flight.envelope.block_slot);

@@ -75,7 +75,7 @@ public:
 
 private:
     // A window that the receiver has been told of.
-    struct Window {
+    struct AnnouncedWindow {
         HashKey key;
         uint32_t slot = 0;
         bool own = false;
@@ -113,7 +113,7 @@ private:
     Result<Flight*> take_flight();
     Result<bool> load(Flight& flight, const Outgoing& message, Source& source);
     Result<uint16_t> announce(const Source& source);
-    void forget(Window& window);
+    void forget(AnnouncedWindow& window);
     void land(Flight& flight);
     void give_up(uint32_t position);
 
@@ -135,7 +135,7 @@ private:
     List<Flight, &Flight::link> vacant_;
     List<Flight, &Flight::link> out_;
     size_t flight_count_ = 0;
-    Vector<Window> windows_;
+    Vector<AnnouncedWindow> windows_;
     size_t last_window_ = 0;
 };
 

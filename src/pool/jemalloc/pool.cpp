@@ -1,11 +1,19 @@
 // A full heap whose slabs and large blocks come from jemalloc arenas. The thread caches are ours:
 // jemalloc's can't tell a bad free, and can't be emptied by another thread.
-#include "pool/jemalloc/pool.hpp"
-
+#include "core/api_calls.hpp"
 #include "pool/full_heap.hpp"
 #include "pool/jemalloc/blocks.hpp"
 
+#include <umf/pools/pool_jemalloc.h>
+
 namespace umf {
+
+struct JemallocParams : Params<JemallocParams> {
+    static constexpr const char* kDefaultName = "jemalloc";
+
+    size_t arena_count = 0;
+};
+
 namespace {
 
 umf_result_t check_provider(Provider& provider) {
@@ -63,9 +71,30 @@ private:
 };
 
 } // namespace
+} // namespace umf
 
-const umf_memory_pool_ops_t* jemalloc_pool_ops() {
+using namespace umf;
+
+struct umf_jemalloc_pool_params_t : JemallocParams {};
+
+UMF_PUBLIC const umf_memory_pool_ops_t* umfJemallocPoolOps(void) {
     return PoolTable::of<JemallocPool>();
 }
 
-} // namespace umf
+UMF_PUBLIC umf_result_t umfJemallocPoolParamsCreate(umf_jemalloc_pool_params_handle_t* params) {
+    return api::create_params(params);
+}
+
+UMF_PUBLIC umf_result_t umfJemallocPoolParamsDestroy(umf_jemalloc_pool_params_handle_t params) {
+    return api::destroy_params(params);
+}
+
+UMF_PUBLIC umf_result_t umfJemallocPoolParamsSetNumArenas(umf_jemalloc_pool_params_handle_t params,
+                                                          size_t arenas) {
+    return api::set_param(params, &JemallocParams::arena_count, arenas);
+}
+
+UMF_PUBLIC umf_result_t umfJemallocPoolParamsSetName(umf_jemalloc_pool_params_handle_t params,
+                                                     const char* name) {
+    return api::set_name(params, name);
+}

@@ -1,10 +1,19 @@
-#include "provider/host/devdax_provider.hpp"
-
+#include "core/api_calls.hpp"
 #include "provider/host/device_claims.hpp"
+#include "provider/host/range_provider.hpp"
 
 #include <umf/providers/provider_devdax_memory.h>
 
 namespace umf {
+
+struct DevDaxParams : Params<DevDaxParams> {
+    static constexpr const char* kDefaultName = "DEVDAX";
+
+    PathProvider::GivenPath path;
+    size_t size = 0;
+    os::Protection protection = os::kReadWrite;
+};
+
 namespace {
 
 constinit HostErrors errors({.success = UMF_DEVDAX_RESULT_SUCCESS,
@@ -161,8 +170,44 @@ private:
 };
 
 } // namespace
-
-constinit const umf_memory_provider_ops_t kDevDaxProviderOps =
-    BuiltinProvider::ops<DevDaxProvider>();
-
 } // namespace umf
+
+using namespace umf;
+using ParamsHandle = umf_devdax_memory_provider_params_handle_t;
+
+struct umf_devdax_memory_provider_params_t : DevDaxParams {};
+
+UMF_PUBLIC const umf_memory_provider_ops_t* umfDevDaxMemoryProviderOps(void) {
+    static constinit const auto kOps = BuiltinProvider::ops<DevDaxProvider>();
+    return &kOps;
+}
+
+UMF_PUBLIC umf_result_t umfDevDaxMemoryProviderParamsCreate(const char* path, size_t size,
+                                                            ParamsHandle* params) {
+    return api::create_params(params, [&](auto* made) {
+        return umfDevDaxMemoryProviderParamsSetDeviceDax(made, path, size);
+    });
+}
+
+UMF_PUBLIC umf_result_t umfDevDaxMemoryProviderParamsDestroy(ParamsHandle params) {
+    return api::destroy_params(params);
+}
+
+UMF_PUBLIC umf_result_t umfDevDaxMemoryProviderParamsSetName(ParamsHandle params,
+                                                             const char* name) {
+    return api::set_name(params, name);
+}
+
+UMF_PUBLIC umf_result_t umfDevDaxMemoryProviderParamsSetDeviceDax(ParamsHandle params,
+                                                                  const char* path, size_t size) {
+    UMF_TRY(api::set_path(params, path));
+    return api::set_param(params, &DevDaxParams::size, size);
+}
+
+UMF_PUBLIC umf_result_t umfDevDaxMemoryProviderParamsSetProtection(ParamsHandle params,
+                                                                   unsigned protection) {
+    if (protection == 0 || protection > os::kAllProtectionBits) {
+        return fail(kInvalidArgument, "%#x is no set of protection bits", protection);
+    }
+    return api::set_param(params, &DevDaxParams::protection, protection);
+}

@@ -1,6 +1,6 @@
-#include "provider/host/file_provider.hpp"
-
+#include "core/api_calls.hpp"
 #include "provider/host/file_space.hpp"
+#include "provider/host/range_provider.hpp"
 #include "utils/os/disk.hpp"
 #include "utils/os/huge_pages.hpp"
 #include "utils/os/shared_object.hpp"
@@ -9,6 +9,15 @@
 #include <umf/providers/provider_file_memory.h>
 
 namespace umf {
+
+struct FileParams : Params<FileParams> {
+    static constexpr const char* kDefaultName = "FILE";
+
+    PathProvider::GivenPath path;
+    os::Protection protection = os::kReadWrite;
+    unsigned visibility = UMF_MEM_MAP_PRIVATE;
+};
+
 namespace {
 
 constinit HostErrors errors({.success = UMF_FILE_RESULT_SUCCESS,
@@ -399,7 +408,41 @@ private:
 };
 
 } // namespace
-
-constinit const umf_memory_provider_ops_t kFileProviderOps = BuiltinProvider::ops<FileProvider>();
-
 } // namespace umf
+
+using namespace umf;
+using ParamsHandle = umf_file_memory_provider_params_handle_t;
+
+struct umf_file_memory_provider_params_t : FileParams {};
+
+UMF_PUBLIC const umf_memory_provider_ops_t* umfFileMemoryProviderOps(void) {
+    static constinit const auto kOps = BuiltinProvider::ops<FileProvider>();
+    return &kOps;
+}
+
+UMF_PUBLIC umf_result_t umfFileMemoryProviderParamsCreate(const char* path, ParamsHandle* params) {
+    return api::create_params(
+        params, [&](auto* made) { return umfFileMemoryProviderParamsSetPath(made, path); });
+}
+
+UMF_PUBLIC umf_result_t umfFileMemoryProviderParamsDestroy(ParamsHandle params) {
+    return api::destroy_params(params);
+}
+
+UMF_PUBLIC umf_result_t umfFileMemoryProviderParamsSetName(ParamsHandle params, const char* name) {
+    return api::set_name(params, name);
+}
+
+UMF_PUBLIC umf_result_t umfFileMemoryProviderParamsSetPath(ParamsHandle params, const char* path) {
+    return api::set_path(params, path);
+}
+
+UMF_PUBLIC umf_result_t umfFileMemoryProviderParamsSetProtection(ParamsHandle params,
+                                                                 unsigned protection) {
+    return api::set_param(params, &FileParams::protection, protection);
+}
+
+UMF_PUBLIC umf_result_t
+umfFileMemoryProviderParamsSetVisibility(ParamsHandle params, umf_memory_visibility_t visibility) {
+    return api::set_param(params, &FileParams::visibility, number_of(visibility));
+}

@@ -1,7 +1,6 @@
 // A provider that cuts up a buffer of the client's.
-#include "core/params_calls.hpp"
+#include "core/api_calls.hpp"
 #include "provider/host/range_provider.hpp"
-#include "utils/public.hpp"
 
 #include <umf/providers/provider_fixed_memory.h>
 
@@ -39,6 +38,7 @@ public:
 } // namespace umf
 
 using namespace umf;
+using ParamsHandle = umf_fixed_memory_provider_params_handle_t;
 
 struct umf_fixed_memory_provider_params_t : FixedParams {};
 
@@ -47,24 +47,22 @@ UMF_PUBLIC const umf_memory_provider_ops_t* umfFixedMemoryProviderOps(void) {
     return &kOps;
 }
 
-UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsCreate(
-    void* ptr, size_t size, umf_fixed_memory_provider_params_handle_t* params) {
+UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsCreate(void* ptr, size_t size,
+                                                           ParamsHandle* params) {
     return api::create_params(
         params, [&](auto* made) { return umfFixedMemoryProviderParamsSetMemory(made, ptr, size); });
 }
 
-UMF_PUBLIC umf_result_t
-umfFixedMemoryProviderParamsDestroy(umf_fixed_memory_provider_params_handle_t params) {
+UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsDestroy(ParamsHandle params) {
     return api::destroy_params(params);
 }
 
-UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsSetName(
-    umf_fixed_memory_provider_params_handle_t params, const char* name) {
+UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsSetName(ParamsHandle params, const char* name) {
     return api::set_name(params, name);
 }
 
-UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsSetMemory(
-    umf_fixed_memory_provider_params_handle_t params, void* ptr, size_t size) {
+UMF_PUBLIC umf_result_t umfFixedMemoryProviderParamsSetMemory(ParamsHandle params, void* ptr,
+                                                              size_t size) {
     if (ptr == nullptr || size == 0) {
         return fail(kInvalidArgument, "a fixed provider needs a buffer of at least one byte");
     }

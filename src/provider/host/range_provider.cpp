@@ -23,7 +23,7 @@ Result<heap::Piece*> RangeProvider::take(size_t size, size_t alignment) {
 Result<void*> RangeProvider::alloc(size_t size, size_t alignment) {
     const os::NoCancellation no_cancellation;
     if (!is_zero_or_power_of_two(alignment)) {
-        return fail(kInvalidAlignment, "alignment %zu is not a power of two", alignment);
+        return fail_alignment(alignment);
     }
     const Lock lock(mutex_);
     auto piece = take(size, std::max(alignment, page_));

@@ -64,10 +64,7 @@ Range RangeSet::run_at(uintptr_t address) const {
 }
 
 Range RangeSet::overlap(Range range) const {
-    const Range run = run_at_or_before(range.last());
-    const uintptr_t base = std::max(run.base, range.base);
-    const uintptr_t end = std::min(run.end(), range.end());
-    return base < end ? Range{base, end - base} : Range{};
+    return umf::overlap(run_at_or_before(range.last()), range);
 }
 
 } // namespace umf

@@ -12,7 +12,7 @@ umf_result_t Allocations::apply(void* pointer, Facts& facts, DeviceSet wanted,
         const int index = std::countr_zero(devices);
         const DeviceSet bit = DeviceSet{1} << index;
         const bool add = (wanted & bit) != 0;
-        const auto function = add ? ze_.context_make_memory_resident : ze_.context_evict_memory;
+        const auto function = add ? ze_.zeContextMakeMemoryResident : ze_.zeContextEvictMemory;
         UMF_TRY(check(function(context_, devices_[index], pointer, facts.size),
                       add ? "make memory resident" : "evict memory"));
         facts.resident_on = (facts.resident_on & ~bit) | (wanted & bit);

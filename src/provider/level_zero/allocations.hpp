@@ -2,11 +2,12 @@
 
 #include "provider/address_table.hpp"
 #include "provider/level_zero/loader.hpp"
-#include "provider/level_zero/params.hpp"
 
 #include <optional>
 
 namespace umf::level_zero {
+
+inline constexpr size_t kMostResidentDevices = 64;
 
 // One provider's live allocations, and the devices on which they are resident. Thread-safe.
 class Allocations : Pinned {

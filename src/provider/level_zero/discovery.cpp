@@ -21,8 +21,8 @@ Vector<Item> list(Function* function, Owner... owner) {
 }
 
 ze_driver_handle_t driver_of(const Loader& ze, ze_device_handle_t device) {
-    for (ze_driver_handle_t driver : list<ze_driver_handle_t>(ze.driver_get)) {
-        const auto devices = list<ze_device_handle_t>(ze.device_get, driver);
+    for (ze_driver_handle_t driver : list<ze_driver_handle_t>(ze.zeDriverGet)) {
+        const auto devices = list<ze_device_handle_t>(ze.zeDeviceGet, driver);
         if (std::find(devices.begin(), devices.end(), device) != devices.end()) {
             return driver;
         }
@@ -32,7 +32,7 @@ ze_driver_handle_t driver_of(const Loader& ze, ze_device_handle_t device) {
 
 bool tells_cache_lines(const Loader& ze, ze_driver_handle_t driver) {
     const auto extensions =
-        list<ze_driver_extension_properties_t>(ze.driver_get_extension_properties, driver);
+        list<ze_driver_extension_properties_t>(ze.zeDriverGetExtensionProperties, driver);
     return std::any_of(extensions.begin(), extensions.end(), [](const auto& extension) {
         return std::strcmp(extension.name, ZE_CACHELINE_SIZE_EXT_NAME) == 0;
     });
@@ -42,7 +42,7 @@ bool tells_cache_lines(const Loader& ze, ze_driver_handle_t driver) {
 
 size_t cache_line_of(const Loader& ze, ze_device_handle_t device) {
     ze_driver_handle_t driver = driver_of(ze, device);
-    if (driver == nullptr || ze.device_get_cache_properties == nullptr ||
+    if (driver == nullptr || ze.zeDeviceGetCacheProperties == nullptr ||
         !tells_cache_lines(ze, driver)) {
         return 0;
     }
@@ -50,25 +50,25 @@ size_t cache_line_of(const Loader& ze, ze_device_handle_t device) {
     ze_device_cache_properties_t cache{.stype = ZE_STRUCTURE_TYPE_DEVICE_CACHE_PROPERTIES,
                                        .pNext = &line};
     uint32_t count = 1;
-    const ze_result_t result = ze.device_get_cache_properties(device, &count, &cache);
+    const ze_result_t result = ze.zeDeviceGetCacheProperties(device, &count, &cache);
     return result == ZE_RESULT_SUCCESS ? line.cacheLineSize : 0;
 }
 
 bool has_nt_handles(const Loader& ze, ze_device_handle_t device) {
-    if (os::kIsWindows || ze.device_get_external_memory_properties == nullptr) {
+    if (os::kIsWindows || ze.zeDeviceGetExternalMemoryProperties == nullptr) {
         return os::kIsWindows;
     }
     // The answer is the system's, so any device will do.
     if (device == nullptr) {
-        for (ze_driver_handle_t driver : list<ze_driver_handle_t>(ze.driver_get)) {
-            const auto devices = list<ze_device_handle_t>(ze.device_get, driver);
+        for (ze_driver_handle_t driver : list<ze_driver_handle_t>(ze.zeDriverGet)) {
+            const auto devices = list<ze_device_handle_t>(ze.zeDeviceGet, driver);
             device = device == nullptr && !devices.empty() ? *devices.begin() : device;
         }
     }
     ze_device_external_memory_properties_t external{
         .stype = ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES};
     return device != nullptr &&
-           ze.device_get_external_memory_properties(device, &external) == ZE_RESULT_SUCCESS &&
+           ze.zeDeviceGetExternalMemoryProperties(device, &external) == ZE_RESULT_SUCCESS &&
            (external.memoryAllocationExportTypes & ZE_EXTERNAL_MEMORY_TYPE_FLAG_OPAQUE_WIN32) !=
                0 &&
            (external.memoryAllocationExportTypes & ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF) == 0;
@@ -76,17 +76,17 @@ bool has_nt_handles(const Loader& ze, ze_device_handle_t device) {
 
 Result<ze_device_handle_t> first_device_of_only_driver(const Loader& ze) {
     ze_device_handle_t device = nullptr;
-    if (ze.driver_get == nullptr || ze.device_get == nullptr) {
+    if (ze.zeDriverGet == nullptr || ze.zeDeviceGet == nullptr) {
         return device;
     }
     ze_driver_handle_t drivers[2] = {};
     uint32_t count = 2;
-    UMF_TRY(check(ze.driver_get(&count, drivers), "list its drivers"));
+    UMF_TRY(check(ze.zeDriverGet(&count, drivers), "list its drivers"));
     if (count != 1) {
         return fail(kInvalidArgument, "opening host memory takes a device, and there is no single "
                                       "driver to ask; give the provider a resident device");
     }
-    UMF_TRY(check(ze.device_get(drivers[0], &count, &device), "list its devices"));
+    UMF_TRY(check(ze.zeDeviceGet(drivers[0], &count, &device), "list its devices"));
     return device;
 }
 

@@ -1,6 +1,7 @@
-#include "provider/level_zero/event_fence.hpp"
-
 #include "provider/event_fence.hpp"
+#include "provider/level_zero/loader.hpp"
+
+#include <umf/ext/level_zero.h>
 
 namespace umf::level_zero {
 namespace {
@@ -21,11 +22,11 @@ FenceStatus status_for(ze_result_t result) {
 }
 
 struct ClientEvent {
-    FenceStatus query() const { return status_for(ze->event_query_status(handle)); }
-    FenceStatus wait() const { return status_for(ze->event_host_synchronize(handle, UINT64_MAX)); }
+    FenceStatus query() const { return status_for(ze->zeEventQueryStatus(handle)); }
+    FenceStatus wait() const { return status_for(ze->zeEventHostSynchronize(handle, UINT64_MAX)); }
 
     umf_result_t check() const {
-        const ze_result_t answer = ze->event_query_status(handle);
+        const ze_result_t answer = ze->zeEventQueryStatus(handle);
         return answer == ZE_RESULT_NOT_READY || status_for(answer) != FenceStatus::Pending
                    ? kOk
                    : level_zero::check(answer, "query an event");
@@ -36,16 +37,22 @@ struct ClientEvent {
 };
 
 } // namespace
+} // namespace umf::level_zero
 
-umf_result_t free_after_event(Pool& pool, void* pointer, ze_event_handle_t event,
-                              void (*done)(void*), void* data) {
+using namespace umf;
+using namespace umf::level_zero;
+
+UMF_PUBLIC umf_result_t umfxLevelZeroFreeAfterEvent(umf_memory_pool_handle_t pool, void* ptr,
+                                                    ze_event_handle_t event, void (*done)(void*),
+                                                    void* data) {
+    if (pool == nullptr || event == nullptr) {
+        return fail_null();
+    }
     auto loader = Loader::get();
     UMF_TRY(loader);
     const Loader& ze = **loader;
-    if (ze.event_query_status == nullptr || ze.event_host_synchronize == nullptr) {
+    if (ze.zeEventQueryStatus == nullptr || ze.zeEventHostSynchronize == nullptr) {
         return fail(kMissingDependency, "the Level Zero loader lacks the event functions");
     }
-    return free_behind(ClientEvent{&ze, event}, pool, pointer, done, data);
+    return free_behind(ClientEvent{&ze, event}, *Pool::from(pool), ptr, done, data);
 }
-
-} // namespace umf::level_zero

@@ -52,34 +52,11 @@ const char* Loader::library_name() {
     return os::kIsWindows ? "ze_loader.dll" : "libze_loader.so.1";
 }
 
-void Loader::bind(EntryPoints& entry_points) {
-    entry_points.require("zeDeviceGetProperties", device_get_properties);
-    entry_points.require("zeMemAllocHost", mem_alloc_host);
-    entry_points.require("zeMemAllocDevice", mem_alloc_device);
-    entry_points.require("zeMemAllocShared", mem_alloc_shared);
-    entry_points.require("zeMemFree", mem_free);
-    entry_points.require("zeMemGetAllocProperties", mem_get_alloc_properties);
-    entry_points.require("zeMemGetIpcHandle", mem_get_ipc_handle);
-    entry_points.require("zeMemOpenIpcHandle", mem_open_ipc_handle);
-    entry_points.require("zeMemCloseIpcHandle", mem_close_ipc_handle);
-    entry_points.require("zeContextMakeMemoryResident", context_make_memory_resident);
-    entry_points.require("zeContextEvictMemory", context_evict_memory);
-    entry_points.optional("zeMemFreeExt", mem_free_ext);
-    entry_points.optional("zeMemPutIpcHandle", mem_put_ipc_handle);
-    entry_points.optional("zeMemGetAddressRange", mem_get_address_range);
-    entry_points.optional("zeDriverGet", driver_get);
-    entry_points.optional("zeDriverGetExtensionProperties", driver_get_extension_properties);
-    entry_points.optional("zeDeviceGet", device_get);
-    entry_points.optional("zeDeviceGetCacheProperties", device_get_cache_properties);
-    entry_points.optional("zeDeviceGetExternalMemoryProperties",
-                          device_get_external_memory_properties);
-    entry_points.optional("zeCommandListCreateImmediate", command_list_create_immediate);
-    entry_points.optional("zeCommandListDestroy", command_list_destroy);
-    entry_points.optional("zeCommandListAppendMemoryFill", command_list_append_memory_fill);
-    entry_points.optional("zeCommandListAppendMemoryCopy", command_list_append_memory_copy);
-    entry_points.optional("zeEventQueryStatus", event_query_status);
-    entry_points.optional("zeEventHostSynchronize", event_host_synchronize);
-}
+#define UMF_ZE_REQUIRE(name) entry_points.require(#name, name);
+#define UMF_ZE_PREFER(name) entry_points.optional(#name, name);
+
+void Loader::bind(EntryPoints& entry_points){UMF_ZE_REQUIRED_CALLS(UMF_ZE_REQUIRE)
+                                                 UMF_ZE_OPTIONAL_CALLS(UMF_ZE_PREFER)}
 
 umf_result_t check(ze_result_t result, const char* action) {
     if (result == ZE_RESULT_SUCCESS) {

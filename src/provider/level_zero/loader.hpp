@@ -9,39 +9,30 @@ namespace umf::level_zero {
 
 using Place = GpuPlace<ze_context_handle_t, ze_device_handle_t>;
 
-// Each member is the function of that name, less the `ze`.
+// clang-format off
+#define UMF_ZE_REQUIRED_CALLS(X) \
+    X(zeDeviceGetProperties) X(zeMemAllocHost) X(zeMemAllocDevice) X(zeMemAllocShared) \
+    X(zeMemFree) X(zeMemGetAllocProperties) X(zeMemGetIpcHandle) X(zeMemOpenIpcHandle) \
+    X(zeMemCloseIpcHandle) X(zeContextMakeMemoryResident) X(zeContextEvictMemory)
+
+// These may be NULL.
+#define UMF_ZE_OPTIONAL_CALLS(X) \
+    X(zeMemFreeExt) X(zeMemPutIpcHandle) X(zeMemGetAddressRange) X(zeDriverGet) \
+    X(zeDriverGetExtensionProperties) X(zeDeviceGet) X(zeDeviceGetCacheProperties) \
+    X(zeDeviceGetExternalMemoryProperties) X(zeCommandListCreateImmediate) X(zeCommandListDestroy) \
+    X(zeCommandListAppendMemoryFill) X(zeCommandListAppendMemoryCopy) X(zeEventQueryStatus) \
+    X(zeEventHostSynchronize)
+// clang-format on
+
 struct Loader {
     static Result<const Loader*> get();
     static const char* library_name();
     void bind(EntryPoints& entry_points);
 
-    decltype(&zeDeviceGetProperties) device_get_properties;
-    decltype(&zeMemAllocHost) mem_alloc_host;
-    decltype(&zeMemAllocDevice) mem_alloc_device;
-    decltype(&zeMemAllocShared) mem_alloc_shared;
-    decltype(&zeMemFree) mem_free;
-    decltype(&zeMemGetAllocProperties) mem_get_alloc_properties;
-    decltype(&zeMemGetIpcHandle) mem_get_ipc_handle;
-    decltype(&zeMemOpenIpcHandle) mem_open_ipc_handle;
-    decltype(&zeMemCloseIpcHandle) mem_close_ipc_handle;
-    decltype(&zeContextMakeMemoryResident) context_make_memory_resident;
-    decltype(&zeContextEvictMemory) context_evict_memory;
-
-    // These may be NULL.
-    decltype(&zeMemFreeExt) mem_free_ext;
-    decltype(&zeMemPutIpcHandle) mem_put_ipc_handle;
-    decltype(&zeMemGetAddressRange) mem_get_address_range;
-    decltype(&zeDriverGet) driver_get;
-    decltype(&zeDriverGetExtensionProperties) driver_get_extension_properties;
-    decltype(&zeDeviceGet) device_get;
-    decltype(&zeDeviceGetCacheProperties) device_get_cache_properties;
-    decltype(&zeDeviceGetExternalMemoryProperties) device_get_external_memory_properties;
-    decltype(&zeCommandListCreateImmediate) command_list_create_immediate;
-    decltype(&zeCommandListDestroy) command_list_destroy;
-    decltype(&zeCommandListAppendMemoryFill) command_list_append_memory_fill;
-    decltype(&zeCommandListAppendMemoryCopy) command_list_append_memory_copy;
-    decltype(&zeEventQueryStatus) event_query_status;
-    decltype(&zeEventHostSynchronize) event_host_synchronize;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name to declare.
+#define UMF_ZE_MEMBER(name) decltype(&::name) name;
+    UMF_ZE_REQUIRED_CALLS(UMF_ZE_MEMBER)
+    UMF_ZE_OPTIONAL_CALLS(UMF_ZE_MEMBER)
 };
 
 // Makes a failure the thread's native error and last-error text. `action` is what was attempted.

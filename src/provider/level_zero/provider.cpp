@@ -35,7 +35,7 @@ Result<Owned<LevelZeroProvider>> LevelZeroProvider::create(const Parameters& par
     UMF_TRY(place);
     auto ze = Loader::get();
     UMF_TRY(ze);
-    if (params.free_policy != kDefaultFree && (*ze)->mem_free_ext == nullptr) {
+    if (params.free_policy != kDefaultFree && (*ze)->zeMemFreeExt == nullptr) {
         return fail(kMissingDependency, "the Level Zero loader lacks zeMemFreeExt; use the default "
                                         "free policy, or a newer loader");
     }
@@ -99,7 +99,7 @@ umf_result_t LevelZeroProvider::learn_about_device() {
         return kOk;
     }
     ze_device_properties_t properties{.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
-    UMF_TRY(check(ze_.device_get_properties(place().device, &properties), "describe the device"));
+    UMF_TRY(check(ze_.zeDeviceGetProperties(place().device, &properties), "describe the device"));
     target_.largest_plain_size = properties.maxMemAllocSize;
     if (const size_t line = cache_line_of(ze_, place().device); line != 0) {
         cache_line_ = line;
@@ -134,26 +134,26 @@ ze_result_t LevelZeroProvider::allocate_in_driver(size_t size, size_t alignment,
     const ze_host_mem_alloc_desc_t host{.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
                                         .pNext = type == UMF_MEMORY_TYPE_HOST ? chain : nullptr};
     if (type == UMF_MEMORY_TYPE_HOST) {
-        return ze_.mem_alloc_host(context, &host, size, alignment, out);
+        return ze_.zeMemAllocHost(context, &host, size, alignment, out);
     }
     const ze_device_mem_alloc_desc_t local{.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
                                            .pNext = chain,
                                            .ordinal = target_.ordinal};
     return type == UMF_MEMORY_TYPE_SHARED
-               ? ze_.mem_alloc_shared(context, &local, &host, size, alignment, device, out)
-               : ze_.mem_alloc_device(context, &local, size, alignment, device, out);
+               ? ze_.zeMemAllocShared(context, &local, &host, size, alignment, device, out)
+               : ze_.zeMemAllocDevice(context, &local, size, alignment, device, out);
 }
 
 ze_result_t LevelZeroProvider::free_in_driver(void* pointer) {
     if (free_policy_ == kDefaultFree) {
-        return ze_.mem_free(place().context, pointer);
+        return ze_.zeMemFree(place().context, pointer);
     }
     const ze_memory_free_ext_desc_t how{
         .stype = ZE_STRUCTURE_TYPE_MEMORY_FREE_EXT_DESC,
         .freePolicy = free_policy_ == kBlockingFree
                           ? ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_BLOCKING_FREE
                           : ZE_DRIVER_MEMORY_FREE_POLICY_EXT_FLAG_DEFER_FREE};
-    return ze_.mem_free_ext(place().context, &how, pointer);
+    return ze_.zeMemFreeExt(place().context, &how, pointer);
 }
 
 // Frees memory that no client has seen. A failure is logged, so that it hides no earlier one.
@@ -208,7 +208,7 @@ Result<size_t> LevelZeroProvider::min_page_size(const void* pointer) {
     }
     ze_memory_allocation_properties_t properties{
         .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
-    UMF_TRY(check(ze_.mem_get_alloc_properties(place().context, pointer, &properties, nullptr),
+    UMF_TRY(check(ze_.zeMemGetAllocProperties(place().context, pointer, &properties, nullptr),
                   "describe an allocation"));
     return static_cast<size_t>(properties.pageSize);
 }
@@ -220,12 +220,12 @@ bool LevelZeroProvider::exports_external() const {
 }
 
 Result<Range> LevelZeroProvider::allocation_around(Range range) const {
-    if (ze_.mem_get_address_range == nullptr) {
+    if (ze_.zeMemGetAddressRange == nullptr) {
         return fail(kMissingDependency, "the Level Zero loader lacks zeMemGetAddressRange");
     }
     void* start = nullptr;
     size_t size = 0;
-    if (ze_.mem_get_address_range(place().context, range.pointer(), &start, &size) !=
+    if (ze_.zeMemGetAddressRange(place().context, range.pointer(), &start, &size) !=
             ZE_RESULT_SUCCESS ||
         !Range{address_of(start), size}.covers(range)) {
         return fail(kInvalidArgument, "the %zu bytes at %p lie in no one Level Zero allocation",
@@ -243,7 +243,7 @@ umf_result_t LevelZeroProvider::check_adoptable(Range range, bool transferred) {
     ze_memory_allocation_properties_t properties{
         .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
     ze_device_handle_t home = nullptr;
-    UMF_TRY(check(ze_.mem_get_alloc_properties(context, range.pointer(), &properties, &home),
+    UMF_TRY(check(ze_.zeMemGetAllocProperties(context, range.pointer(), &properties, &home),
                   "describe an allocation"));
     if (static_cast<int>(properties.type) != type ||
         (type == UMF_MEMORY_TYPE_DEVICE && home != device)) {

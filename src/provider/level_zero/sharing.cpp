@@ -38,7 +38,7 @@ Result<Blob> Blob::read(const void* bytes) {
 
 umf_result_t Sharing::get_handle(const void* pointer, ze_ipc_mem_handle_t& handle) const {
     handle = {};
-    const ze_result_t result = ze_.mem_get_ipc_handle(place_.context, pointer, &handle);
+    const ze_result_t result = ze_.zeMemGetIpcHandle(place_.context, pointer, &handle);
     if (place_.type == UMF_MEMORY_TYPE_SHARED) {
         return check(result, "export SHARED memory (its API covers HOST and DEVICE memory)");
     }
@@ -48,10 +48,10 @@ umf_result_t Sharing::get_handle(const void* pointer, ze_ipc_mem_handle_t& handl
 }
 
 umf_result_t Sharing::put_handle(const ze_ipc_mem_handle_t& handle) const {
-    if (ze_.mem_put_ipc_handle == nullptr) {
+    if (ze_.zeMemPutIpcHandle == nullptr) {
         return kOk;
     }
-    const ze_result_t result = ze_.mem_put_ipc_handle(place_.context, handle);
+    const ze_result_t result = ze_.zeMemPutIpcHandle(place_.context, handle);
     // A loader that has the function answers so for a driver that does not.
     return result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE ? kOk : check(result, "end an export");
 }
@@ -92,7 +92,7 @@ Result<os::Handle> Sharing::copy_external(const void* pointer, Way way) const {
     ze_memory_allocation_properties_t properties{
         .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES,
         .pNext = as_win32 ? static_cast<void*>(&win32) : &file};
-    UMF_TRY(check(ze_.mem_get_alloc_properties(place_.context, pointer, &properties, nullptr),
+    UMF_TRY(check(ze_.zeMemGetAllocProperties(place_.context, pointer, &properties, nullptr),
                   "export external memory"));
     if (as_win32 ? win32.handle == nullptr : file.fd < 0) {
         return fail(kNotSupported,
@@ -213,8 +213,8 @@ Result<void*> Sharing::import_external(const Blob& blob, const Target& target) c
     void* pointer = nullptr;
     UMF_TRY(check(
         blob.type == UMF_MEMORY_TYPE_HOST
-            ? ze_.mem_alloc_host(place_.context, &host, blob.size, 0, &pointer)
-            : ze_.mem_alloc_device(place_.context, &local, blob.size, 0, target.device, &pointer),
+            ? ze_.zeMemAllocHost(place_.context, &host, blob.size, 0, &pointer)
+            : ze_.zeMemAllocDevice(place_.context, &local, blob.size, 0, target.device, &pointer),
         "import external memory"));
     return pointer;
 }
@@ -230,14 +230,14 @@ Result<void*> Sharing::open_handle(const Blob& blob, const Target& target) const
         replace_descriptor(handle, descriptor->native());
     }
     void* pointer = nullptr;
-    UMF_TRY(check(ze_.mem_open_ipc_handle(place_.context, target.device, handle, 0, &pointer),
+    UMF_TRY(check(ze_.zeMemOpenIpcHandle(place_.context, target.device, handle, 0, &pointer),
                   "open an IPC handle"));
     // Had the export ended meanwhile, the NT handle's value might have come to mean other memory.
     const umf_result_t standing =
         blob.way == Way::NtIpcHandle ? ipc::fetch(blob.route).code() : kOk;
     if (standing != kOk) {
         report_cleanup(
-            check(ze_.mem_close_ipc_handle(place_.context, pointer), "close an opened handle"));
+            check(ze_.zeMemCloseIpcHandle(place_.context, pointer), "close an opened handle"));
         return standing;
     }
     return pointer;
@@ -265,8 +265,8 @@ umf_result_t Sharing::close(void* pointer) {
     {
         const Unlock unlocked(mutex_);
         const auto [allocation, external] = entry->facts;
-        result = external ? ze_.mem_free(place_.context, allocation)
-                          : ze_.mem_close_ipc_handle(place_.context, allocation);
+        result = external ? ze_.zeMemFree(place_.context, allocation)
+                          : ze_.zeMemCloseIpcHandle(place_.context, allocation);
     }
     if (result != ZE_RESULT_SUCCESS) {
         imports_.insert(pointer, std::move(entry));

@@ -64,7 +64,14 @@ public:
 
     // Opens the object anew. `page` is the least of it that can be mapped.
     umf_result_t open(const Handle& object, size_t page);
-    void close();
+    void close() {
+        if (!holds()) {
+            anchor_.release();
+        }
+        anchor_ = {};
+        opened_ = ProcessStamp::none();
+        report_cleanup(handle_.close());
+    }
 
     // Whether this process has the locks. It can change them only while the handle is not lost.
     bool holds() const { return !opened_.inherited(); }

@@ -39,6 +39,11 @@ Result<bool> overcommit_is_strict();
 // Mapping a shared object then fails where private memory of its size would.
 inline constexpr bool kChargesSharedMappings = kIsWindows;
 
+// With the system's latest error.
+inline umf_result_t fail_to_map(size_t size) {
+    return fail_os(kOutOfMemory, "cannot map %zu bytes", size);
+}
+
 // Fresh zeroed pages. `alignment` is at most a page, or any multiple of one. They lie at the hint
 // only if nothing else does.
 Result<void*> map_private(size_t size, size_t alignment, Protection protection,

@@ -8,14 +8,6 @@
 
 namespace umf::os {
 
-UMF_INLINE ThreadState* thread_pointer() {
-    return per_thread(&ThreadWords::state);
-}
-
-inline void set_thread_pointer(ThreadState* state) {
-    per_thread(&ThreadWords::state) = state;
-}
-
 // Every call passes the same callback.
 umf_result_t call_at_thread_exit(void (*callback)(ThreadState*), ThreadState* state);
 

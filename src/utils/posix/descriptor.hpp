@@ -5,6 +5,7 @@
 #include "utils/text.hpp"
 
 #include <cerrno>
+#include <sys/types.h>
 
 namespace umf::os {
 
@@ -19,6 +20,21 @@ auto retry_interrupted(Call call) {
         result = call();
     }
     return result;
+}
+
+// `step` moves some of the bytes from an offset on, and tells how many. False if it moves none.
+template <class Step>
+bool transfer(Range offsets, Step step) {
+    while (offsets.size != 0) {
+        const auto moved =
+            retry_interrupted([&] { return step(static_cast<off_t>(offsets.base), offsets.size); });
+        if (moved <= 0) {
+            return false;
+        }
+        const auto count = static_cast<size_t>(moved);
+        offsets = {offsets.base + count, offsets.size - count};
+    }
+    return true;
 }
 
 // Records errno as the failure of `action`. Shortage of descriptors, memory or storage gives

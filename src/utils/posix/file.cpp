@@ -152,13 +152,4 @@ umf_result_t LockHolder::open(const Handle& object, size_t page) {
     return kOk;
 }
 
-void LockHolder::close() {
-    if (!holds()) {
-        anchor_.release();
-    }
-    anchor_ = {};
-    opened_ = ProcessStamp::none();
-    report_cleanup(handle_.close());
-}
-
 } // namespace umf::os

@@ -15,19 +15,8 @@ namespace {
 
 constinit sigset_t signals_before{};
 
-// `step` moves some of the bytes from an offset on, and tells how many.
-template <class Step>
-umf_result_t transfer(Range offsets, Step step) {
-    while (offsets.size != 0) {
-        const ssize_t moved =
-            retry_interrupted([&] { return step(static_cast<off_t>(offsets.base), offsets.size); });
-        if (moved <= 0) {
-            return fail_errno(kUnknown, "copy shared memory");
-        }
-        const auto count = static_cast<size_t>(moved);
-        offsets = {offsets.base + count, offsets.size - count};
-    }
-    return kOk;
+umf_result_t copied(bool whole) {
+    return whole ? kOk : fail_errno(kUnknown, "copy shared memory");
 }
 
 } // namespace
@@ -57,18 +46,19 @@ umf_result_t copy_between_objects(const Handle& from, const Handle& to, Range of
         if (data < 0 || hole < 0 || lseek(descriptor(to), data, SEEK_SET) < 0) {
             return fail_errno(kUnknown, "find the used parts of shared memory");
         }
-        UMF_TRY(transfer({static_cast<uintptr_t>(data), static_cast<size_t>(hole - data)},
-                         [&](off_t offset, size_t size) {
-                             return sendfile(descriptor(to), descriptor(from), &offset, size);
-                         }));
+        const auto send = [&](off_t offset, size_t size) {
+            return sendfile(descriptor(to), descriptor(from), &offset, size);
+        };
+        UMF_TRY(copied(
+            transfer({static_cast<uintptr_t>(data), static_cast<size_t>(hole - data)}, send)));
     }
     return kOk;
 }
 
 umf_result_t copy_to_object(Range memory, const Handle& to, uint64_t offset) {
-    return transfer({offset, memory.size}, [&](off_t next, size_t left) {
+    return copied(transfer({offset, memory.size}, [&](off_t next, size_t left) {
         return pwrite(descriptor(to), pointer_to(memory.end() - left), left, next);
-    });
+    }));
 }
 
 umf_result_t replace_pages(Range place, const Handle& object, uint64_t offset,

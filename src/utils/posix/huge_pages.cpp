@@ -69,10 +69,7 @@ Result<void*> map_private_huge(size_t size, size_t alignment, Protection protect
         address = mmap(*reserved, size, native_protection(protection), kFlags | MAP_FIXED, -1, 0);
         place.release();
     }
-    if (address == MAP_FAILED) {
-        return fail_os(kOutOfMemory, "cannot map %zu bytes", size);
-    }
-    return address;
+    return address != MAP_FAILED ? Result(address) : fail_to_map(size);
 }
 
 Result<Handle> create_huge_object(const char* label) {

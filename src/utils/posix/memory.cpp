@@ -12,10 +12,6 @@
 namespace umf::os {
 namespace {
 
-umf_result_t fail_to_map(size_t size) {
-    return fail_os(kOutOfMemory, "cannot map %zu bytes", size);
-}
-
 // Maps more than asked for, and cuts off both ends.
 Result<void*> map_anonymous(size_t size, size_t alignment, int protection) {
     const size_t page = page_size();
@@ -172,16 +168,12 @@ umf_result_t overwrite_with_zeros(void* address, size_t size) {
     // The kernel does the writing, so that a read-only page gives an error and not a signal.
     auto zeros = adopt(open("/dev/zero", O_RDONLY | O_CLOEXEC), kUnknown, "open /dev/zero");
     UMF_TRY(zeros);
-    for (size_t done = 0; done < size;) {
-        const ssize_t written = retry_interrupted([&] {
-            return read(descriptor(*zeros), pointer_to(address_of(address) + done), size - done);
-        });
-        if (written <= 0) {
-            return fail_os(kInvalidArgument, "cannot zero %zu bytes at %p", size, address);
-        }
-        done += static_cast<size_t>(written);
-    }
-    return kOk;
+    const auto fill = [&](off_t done, size_t left) {
+        return read(descriptor(*zeros), static_cast<char*>(address) + done, left);
+    };
+    return transfer({0, size}, fill)
+               ? kOk
+               : fail_os(kInvalidArgument, "cannot zero %zu bytes at %p", size, address);
 }
 
 } // namespace umf::os

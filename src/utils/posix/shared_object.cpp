@@ -89,17 +89,10 @@ umf_result_t discard_storage(const Handle& object, Range range) {
 
 umf_result_t write_zeros(const Handle& object, Range range) {
     UMF_TRY(check_size_limit(range.end()));
-    for (size_t done = 0; done < range.size;) {
-        const ssize_t written = retry_interrupted([&] {
-            return pwrite(descriptor(object), zeros, std::min(sizeof zeros, range.size - done),
-                          static_cast<off_t>(range.base + done));
-        });
-        if (written <= 0) {
-            return fail_errno(kUnknown, "write zeros");
-        }
-        done += static_cast<size_t>(written);
-    }
-    return kOk;
+    const auto write = [&](off_t offset, size_t left) {
+        return pwrite(descriptor(object), zeros, std::min(sizeof zeros, left), offset);
+    };
+    return transfer(range, write) ? kOk : fail_errno(kUnknown, "write zeros");
 }
 
 // Reading a hole takes no storage, so only the parts that hold something are written.

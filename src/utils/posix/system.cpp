@@ -19,14 +19,9 @@ namespace {
 
 // The C library's write is a cancellation point, which malloc and free must not be.
 void write_all(int file, std::string_view text) {
-    while (!text.empty()) {
-        const ssize_t written =
-            retry_interrupted([&] { return syscall(SYS_write, file, text.data(), text.size()); });
-        if (written <= 0) {
-            return;
-        }
-        text.remove_prefix(static_cast<size_t>(written));
-    }
+    transfer({0, text.size()}, [&](off_t done, size_t left) {
+        return syscall(SYS_write, file, text.data() + done, left);
+    });
 }
 
 } // namespace

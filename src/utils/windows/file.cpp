@@ -112,9 +112,4 @@ umf_result_t LockHolder::open(const Handle& object, size_t /*page*/) {
     return kOk;
 }
 
-void LockHolder::close() {
-    opened_ = ProcessStamp::none();
-    report_cleanup(handle_.close());
-}
-
 } // namespace umf::os

@@ -1,6 +1,7 @@
 // Private pages, and the calls that take pages of any kind. Windows frees a reservation only as a
 // whole, so a page of ours is in use while it is committed, and the reservation goes with the last.
 #include "utils/mutex.hpp"
+#include "utils/os/mapping_probe.hpp"
 #include "utils/os/system.hpp"
 #include "utils/os/thread.hpp"
 #include "utils/windows/pages.hpp"
@@ -90,7 +91,8 @@ umf_result_t renew_private_pages(Range run, DWORD protection) {
 bool is_writable(const Region& region) {
     constexpr DWORD kWritable =
         PAGE_READWRITE | PAGE_WRITECOPY | PAGE_EXECUTE_READWRITE | PAGE_EXECUTE_WRITECOPY;
-    return (region.Protect & kWritable) != 0 && (region.Protect & PAGE_GUARD) == 0;
+    return region.State == MEM_COMMIT && (region.Protect & kWritable) != 0 &&
+           (region.Protect & PAGE_GUARD) == 0;
 }
 
 // Unlocking pages that are not locked takes them out of the working set, and reports a failure.
@@ -128,10 +130,6 @@ DWORD page_protection(Protection protection) {
         return runs ? PAGE_EXECUTE_READ : PAGE_READONLY;
     }
     return runs ? PAGE_EXECUTE : PAGE_NOACCESS;
-}
-
-umf_result_t fail_to_map(size_t size) {
-    return fail_os(kOutOfMemory, "cannot map %zu bytes", size);
 }
 
 Result<Reservation> reserve_aligned(size_t size, size_t alignment, PreferredNode node) {
@@ -238,7 +236,7 @@ umf_result_t purge_now(void* address, size_t size) {
 umf_result_t zero_pages(void* address, size_t size) {
     const uintptr_t end = address_of(address) + size;
     return for_each_run("zero", address, size, [end](Range run, const Region& region) {
-        if (region.State == MEM_COMMIT && is_writable(region)) {
+        if (is_writable(region)) {
             std::memset(run.pointer(), 0, std::min(run.size, end - run.base));
             return kOk;
         }
@@ -256,13 +254,23 @@ umf_result_t overwrite_with_zeros(void* address, size_t size) {
     const Range bytes{address_of(address), size};
     const uintptr_t start = round_down(bytes.base, page_size());
     const auto check = [](Range run, const Region& region) {
-        return region.State == MEM_COMMIT && is_writable(region) ? kOk : refuse_pages("zero", run);
+        return is_writable(region) ? kOk : refuse_pages("zero", run);
     };
     if (size != 0) {
         UMF_TRY(for_each_run("zero", pointer_to(start), bytes.end() - start, check));
         std::memset(address, 0, size);
     }
     return kOk;
+}
+
+// There is no fork.
+bool is_shared_mapping(const void* /*address*/) {
+    return false;
+}
+
+bool host_can_write(const void* address) {
+    Region region;
+    return VirtualQuery(address, &region, sizeof region) != 0 && is_writable(region);
 }
 
 } // namespace umf::os

@@ -9,7 +9,6 @@ namespace umf::os {
 DWORD page_protection(Protection protection);
 // None for a node that the machine lacks, which topology::bind refuses afterwards.
 DWORD node_number(PreferredNode node);
-umf_result_t fail_to_map(size_t size);
 
 struct Reservation {
     void* start = nullptr;

@@ -153,8 +153,7 @@ Result<void*> map_object(const Handle& object, const View& view) {
 umf_result_t unmap_view_pages(Range pages) {
     const Lock lock(parts_mutex);
     while (Part* part = parts.overlapping(pages)) {
-        const uintptr_t base = std::max(pages.base, part->range.base);
-        UMF_TRY(cut_out(*part, {base, std::min(pages.end(), part->range.end()) - base}));
+        UMF_TRY(cut_out(*part, overlap(pages, part->range)));
     }
     return kOk;
 }

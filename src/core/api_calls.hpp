@@ -1,4 +1,5 @@
-// The calls that every kind of params object has.
+// What the public functions share: the library's count of users, and the calls that every kind of
+// params object has.
 #pragma once
 
 #include "core/params.hpp"
@@ -11,6 +12,17 @@ namespace umf::api {
 // For every call that creates something: at a count of zero, initialises as loading does.
 void ensure_initialized();
 
+// For destroying a handle: refuses at a count of zero.
+umf_result_t check_initialized();
+
+// Passes an object that has an owner on to the client.
+template <class Owner, class Handle>
+umf_result_t hand_out(Result<Owner> object, Handle* out) {
+    UMF_TRY(object);
+    *out = object->release();
+    return kOk;
+}
+
 // `fill` sets the new object's first values, and may refuse them.
 template <class Object, class Fill>
 umf_result_t create_params(Object** out, Fill fill, const char* function = UMF_CALLER_NAME) {
@@ -21,8 +33,7 @@ umf_result_t create_params(Object** out, Fill fill, const char* function = UMF_C
     auto params = make<Object>();
     UMF_TRY(params);
     UMF_TRY(fill(params->get()));
-    *out = params->release();
-    return kOk;
+    return hand_out(std::move(params), out);
 }
 
 template <class Object>
@@ -67,7 +78,5 @@ umf_result_t set_path(Object* params, const char* path, const char* function = U
     params->path.assign(path);
     return kOk;
 }
-
-using umf::number_of;
 
 } // namespace umf::api
