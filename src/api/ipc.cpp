@@ -2,7 +2,7 @@
 #include "ipc/handle_format.hpp"
 #include "ipc/importer.hpp"
 
-#include <umf/ipc.h>
+#include <umf/ext/ipc.h>
 
 using namespace umf;
 
@@ -52,20 +52,23 @@ umf_result_t umfPutIPCHandle(umf_ipc_handle_t handle) {
 
 umf_result_t umfPoolGetIPCHandler(umf_memory_pool_handle_t pool,
                                   umf_ipc_handler_handle_t* handler) {
-    return pool && handler ? Result(Pool::from(pool)).store(handler) : fail_null();
+    return pool && handler ? Result(pool).store(handler) : fail_null();
 }
 
-umf_result_t umfOpenIPCHandle(umf_ipc_handler_handle_t handler, umf_ipc_handle_t handle,
-                              void** ptr) {
-    if (handler == nullptr || handle == nullptr || ptr == nullptr) {
+umf_result_t umfxIPCOpenThrough(umf_memory_pool_handle_t pool, const void* bytes, size_t length,
+                                void** ptr, size_t* size) {
+    if (pool == nullptr || bytes == nullptr || ptr == nullptr) {
         return fail_null();
     }
     // A tier refuses another kind of provider's handle before it acts on any of it.
     umf_result_t result = kNotSupported;
-    for (Pool* part : static_cast<Pool*>(handler)->parts()) {
-        auto block = ipc::open_block({.pool = part}, handle, SIZE_MAX);
+    for (Pool* part : Pool::from(pool)->parts()) {
+        auto block = ipc::open_block({.pool = part}, bytes, length);
         if (block) {
             *ptr = block->pointer();
+            if (size != nullptr) {
+                *size = block->size;
+            }
             return kOk;
         }
         result = block.code() != kNotSupported ? block.code() : result;
@@ -74,6 +77,15 @@ umf_result_t umfOpenIPCHandle(umf_ipc_handler_handle_t handler, umf_ipc_handle_t
         }
     }
     return result;
+}
+
+umf_result_t umfOpenIPCHandle(umf_ipc_handler_handle_t handler, umf_ipc_handle_t handle,
+                              void** ptr) {
+    if (handler == nullptr || handle == nullptr || ptr == nullptr) {
+        return fail_null();
+    }
+    return umfxIPCOpenThrough(static_cast<umf_memory_pool_handle_t>(handler), handle, SIZE_MAX, ptr,
+                              nullptr);
 }
 
 umf_result_t umfCloseIPCHandle(void* ptr) {

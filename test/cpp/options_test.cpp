@@ -174,6 +174,9 @@ TEST(CppSpan, TypesAnOpenedBlock) {
     const umfx::ipc_export handle(block.get());
     const umfx::ipc_import opened(handle.data(), handle.size());
     EXPECT_EQ(umfx::as_span<const double>(opened)[2], 0.5);
+    const umfx::ipc_import through_pool(pool, handle.data(), handle.size());
+    ASSERT_EQ(through_pool.size(), opened.size());
+    EXPECT_EQ(umfx::as_span<const double>(through_pool)[2], 0.5);
 
     const umfx::ipc_export odd_handle(block.data() + 1);
     const umfx::ipc_import odd(odd_handle.data(), odd_handle.size());

@@ -31,6 +31,16 @@ typedef enum umfx_ipc_open_flag_t {
 umf_result_t umfxIPCOpen(const void* bytes, size_t length, uint32_t flags, void** ptr,
                          size_t* size);
 
+/** As umfxIPCOpen(), for any memory, a GPU's too. Thread-safe.
+ *  @param pool a pool over the same kind of provider as the exporter's; its end closes the block
+ *  @param bytes as for umfxIPCOpen()
+ *  @param length likewise
+ *  @param ptr likewise
+ *  @param size likewise
+ *  @return as umfOpenIPCHandle(); INVALID_ARGUMENT for a handle that is cut off */
+umf_result_t umfxIPCOpenThrough(umf_memory_pool_handle_t pool, const void* bytes, size_t length,
+                                void** ptr, size_t* size);
+
 /** Makes a handle that carries a hold: the caller may free or close the block at once, and it stays
  *  intact until the receiver has opened and closed it. The handle opens once, by umfxIPCOpen() or
  *  umfOpenIPCHandle(). Until then it ends with umfxIPCCancelHandOver(), with the block's pool, or

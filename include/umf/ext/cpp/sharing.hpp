@@ -54,26 +54,12 @@ public:
     ipc_import(const void* bytes, std::size_t length, uint32_t flags = UMFX_IPC_OPEN_DEFAULT) {
         check(umfxIPCOpen(bytes, length, flags, &handle_, &size_));
     }
-    /** Opens any memory, a GPU's too, as umfOpenIPCHandle() does; size() is then 0, for unknown.
+    /** Opens any memory, a GPU's too, as umfxIPCOpenThrough() does.
      *  @param opener a pool over the same kind of provider as the exporter's; must outlive this
      *  @param bytes the handle as received
      *  @param length the number of bytes received */
     ipc_import(const pool& opener, const void* bytes, std::size_t length) {
-        std::size_t expected = 0;
-        check(umfPoolGetIPCHandleSize(opener.get(), &expected));
-        // A hand-over is longer, and has its length where every handle does.
-        uint32_t stated = 0;
-        if (length > expected) {
-            std::memcpy(&stated, static_cast<const char*>(bytes) + 4, sizeof stated);
-        }
-        if (length != expected && (length < expected || length != stated)) {
-            throw std::system_error(UMF_RESULT_ERROR_INVALID_ARGUMENT,
-                                    "the handle is cut off, or for another kind of provider");
-        }
-        umf_ipc_handler_handle_t handler = nullptr;
-        check(umfPoolGetIPCHandler(opener.get(), &handler));
-        check(umfOpenIPCHandle(handler, static_cast<umf_ipc_handle_t>(const_cast<void*>(bytes)),
-                               &handle_));
+        check(umfxIPCOpenThrough(opener.get(), bytes, length, &handle_, &size_));
     }
     /** A temporary pool would close the block at once. */
     ipc_import(pool&&, const void*, std::size_t) = delete;
