@@ -71,6 +71,9 @@ Result<Piece*> StreamPool::obtain(Tenant& tenant, Request& request) {
 Result<bool> StreamPool::borrow(Tenant& tenant, const Request& request, bool waiting) {
     Result<bool> helped = borrow_fit(tenant, request, *tenant.heap, waiting);
     if (helped && !*helped) {
+        helped = borrow_run(tenant, request, waiting);
+    }
+    if (helped && !*helped) {
         helped = borrow_all(tenant, request, waiting);
     }
     if (helped && !*helped && tenant.heap != &common_) {
@@ -93,8 +96,48 @@ Result<bool> StreamPool::borrow_fit(Tenant& tenant, const Request& request, Heap
         TenantSpace& space = lender.space_for(request.size);
         const Piece* piece = space.find_free(request.room());
         if (piece != nullptr && comes_after(request.caller, lender, waiting)) {
-            const size_t size = std::min(piece->range.size, std::max(request.room(), kLeastLoan));
+            // What is left of a large piece would lie between two tenants, and fit neither's needs.
+            const bool whole = &from == tenant.heap && &space == &lender.large;
+            const size_t size =
+                whole ? piece->range.size
+                      : std::min(piece->range.size, std::max(request.room(), kLeastLoan));
             UMF_TRY(ranges_.move(space, {piece->range.base, size}, tenant.space_like(space)));
+            return true;
+        }
+    }
+    return false;
+}
+
+// Joins neighbouring free pieces of several tenants, around the largest piece of one of them.
+Result<bool> StreamPool::borrow_run(Tenant& tenant, const Request& request, bool waiting) {
+    TenantSpace& own = tenant.space_for(request.size);
+    const auto free_at = [&](uintptr_t address) UMF_UNCHECKED_LOCKS {
+        const Place place = place_of(address);
+        return place.piece != nullptr && place.piece->free && place.tenant().heap == tenant.heap &&
+                       (place.space == &own || may_lend(place.tenant(), tenant)) &&
+                       &tenant.space_like(*place.space) == &own
+                   ? place.piece->range
+                   : Range{};
+    };
+    for (Tenant& other : tenant.heap->tenants) {
+        const Piece* largest = other.space_like(own).ranges.next_smaller_free(nullptr);
+        Range run = largest != nullptr ? free_at(largest->range.base) : Range{};
+        for (Range next = run; next.size != 0 && run.size < request.room();) {
+            next = free_at(run.end());
+            next = next.size != 0 ? next : free_at(run.base - 1);
+            run = {next.size != 0 ? std::min(run.base, next.base) : run.base, run.size + next.size};
+        }
+        bool any = false;
+        for (uintptr_t next = run.base; run.size >= request.room() && next < run.end();) {
+            const Place place = place_of(next);
+            const Range part = place.piece->range;
+            next = part.end();
+            if (place.space != &own && comes_after(request.caller, place.tenant(), waiting)) {
+                UMF_TRY(ranges_.move(*place.space, part, own));
+                any = true;
+            }
+        }
+        if (any) {
             return true;
         }
     }
