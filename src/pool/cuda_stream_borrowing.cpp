@@ -11,6 +11,10 @@ namespace {
 // So that a stream's next small blocks need no loan of their own.
 constexpr size_t kLeastLoan = 256 * kKiB;
 
+// A short remainder would lie between two tenants, and be of use to neither. A long one stays, or
+// its lender would soon have to wait for the borrower to get it back.
+constexpr size_t kMostLoanOverNeed = 4;
+
 // A graph writes to its free memory at every launch, so only a later graph may have that.
 bool may_lend(const Tenant& lender, const Tenant& borrower) {
     return &lender != &borrower &&
@@ -96,11 +100,10 @@ Result<bool> StreamPool::borrow_fit(Tenant& tenant, const Request& request, Heap
         TenantSpace& space = lender.space_for(request.size);
         const Piece* piece = space.find_free(request.room());
         if (piece != nullptr && comes_after(request.caller, lender, waiting)) {
-            // What is left of a large piece would lie between two tenants, and fit neither's needs.
-            const bool whole = &from == tenant.heap && &space == &lender.large;
-            const size_t size =
-                whole ? piece->range.size
-                      : std::min(piece->range.size, std::max(request.room(), kLeastLoan));
+            const size_t needed = std::max(request.room(), kLeastLoan);
+            const bool whole =
+                piece->range.size <= (&from == tenant.heap ? kMostLoanOverNeed * needed : needed);
+            const size_t size = whole ? piece->range.size : needed;
             UMF_TRY(ranges_.move(space, {piece->range.base, size}, tenant.space_like(space)));
             return true;
         }
