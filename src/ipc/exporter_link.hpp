@@ -71,10 +71,14 @@ public:
         return shows(slot, generation) || is_live_after_move(slot, generation);
     }
 
+    UMF_INLINE os::LifeSign life_sign() const {
+        return os::read_life_sign(view_.header().life_sign);
+    }
+
     // System calls only if the exporter shows no life sign. Unknown where it then can't be told
     // without fetching the descriptor.
     UMF_INLINE os::LifeSign exporter_state() const {
-        const os::LifeSign sign = os::read_life_sign(view_.header().life_sign);
+        const os::LifeSign sign = life_sign();
         return sign != os::LifeSign::Unknown ? sign : ask_system_about_exporter();
     }
 

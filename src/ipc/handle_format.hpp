@@ -12,7 +12,7 @@ static_assert(std::endian::native == std::endian::little, "fields are stored as 
 // A window is what the provider exported: as a rule, a whole region. Offsets count from its start.
 struct HandleHeader {
     static constexpr char kMagic[3] = {'U', 'M', 'F'};
-    static constexpr uint8_t kVersion = 3;
+    static constexpr uint8_t kVersion = 4;
     static constexpr size_t kLongestHandle = size_t{1} << 30;
 
     char magic[3] = {kMagic[0], kMagic[1], kMagic[2]};
@@ -30,11 +30,35 @@ struct HandleHeader {
     uint64_t blob_checksum = 0;
     uint64_t header_checksum = 0;
 
-    uint64_t expected_checksum() const { return checksum(this, sizeof *this - sizeof(uint64_t)); }
+    static constexpr int kWords = 16;
+    UMF_INLINE static uint64_t word_of(const void* bytes, int index) {
+        uint64_t word = 0;
+        std::memcpy(&word, static_cast<const char*>(bytes) + index * sizeof word, sizeof word);
+        return word;
+    }
+
+    // As with checksum(), a change confined to one word always shows. An open waits for this sum,
+    // so no term depends on another.
+    UMF_INLINE uint64_t expected_checksum() const {
+        uint64_t sum = 1;
+        for (int index = 0; index < kWords - 1; ++index) {
+            sum += std::rotl(word_of(this, index) * kGoldenRatio, 4 * index);
+        }
+        return sum;
+    }
+
+    UMF_INLINE bool equals(const void* bytes) const {
+        uint64_t difference = 0;
+        for (int index = 0; index < kWords; ++index) {
+            difference |= word_of(this, index) ^ word_of(bytes, index);
+        }
+        return difference == 0;
+    }
+
     size_t blob_size() const { return length - sizeof *this; }
 };
 
-static_assert(sizeof(HandleHeader) == 128 &&
+static_assert(sizeof(HandleHeader) == HandleHeader::kWords * sizeof(uint64_t) &&
               std::has_unique_object_representations_v<HandleHeader>);
 
 // A handle whose header has been checked.

@@ -19,7 +19,9 @@ struct HostBlob {
     // The backing is mapped in whole pages of this size.
     uint64_t page_size = 0;
     uint32_t protection = 0;
-    uint32_t synchronous = 0;
+    uint16_t synchronous = 0;
+    // Mapping more of the backing, even past its end, takes nothing but addresses.
+    uint16_t may_map_ahead = 0;
 };
 
 // 0 for a kind that is not host memory.

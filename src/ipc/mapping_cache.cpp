@@ -31,6 +31,25 @@ Result<MappingCache::LinkInUse> MappingCache::use_link(const Route& route, bool 
     return use;
 }
 
+Result<MappingCache::LinkInUse> MappingCache::use_link_to_hold(const HandleHeader& header,
+                                                               bool needs_table) {
+    LinkInUse use;
+    use.link = links_.find({header.table.nonce, header.table.secret});
+    if (use.link != nullptr && !needs_table && use.link->life_sign() == os::LifeSign::Alive &&
+        use.link->try_hold(header.block_slot, header.block_generation)) {
+        ++use.link->users;
+        return use;
+    }
+    UMF_TRY(use_link(header.table).store(&use));
+    const umf_result_t held =
+        use.link->hold(use.table.handle(), header.block_slot, header.block_generation);
+    if (held != kOk) {
+        release(*use.link);
+        return held;
+    }
+    return use;
+}
+
 void MappingCache::release(ExporterLink& link) {
     if (--link.users == 0) {
         links_.remove(link);

@@ -43,6 +43,10 @@ public:
 
     Result<LinkInUse> use_link(const Route& route, bool even_if_dead = false)
         UMF_REQUIRES(imports_mutex);
+    // As that, with a hold on the handle's block. It borrows the descriptor only if the hold or the
+    // caller needs it.
+    Result<LinkInUse> use_link_to_hold(const HandleHeader& header, bool needs_table)
+        UMF_REQUIRES(imports_mutex);
     void release(ExporterLink& link) UMF_REQUIRES(imports_mutex);
 
     // Gives the mapping ready and, unless others have blocks open in it, idle.

@@ -23,15 +23,21 @@ extern UMF_HIDDEN constinit Immortal<MappingCache> mappings;
 
 class OpenBlocks {
 public:
-    // Gives an empty range where it takes open_slowly().
-    UMF_INLINE Range reopen(Opener opener, const ParsedHandle& handle) UMF_REQUIRES(imports_mutex) {
-        const HandleHeader& header = handle.header;
-        Mapping* mapping = mappings->find_ready(Mapping::key_for(opener, header));
-        if (mapping == nullptr || !mapping->matches(handle) || provide_spare() != kOk ||
-            !mapping->exporter->try_hold(header.block_slot, header.block_generation)) [[unlikely]] {
+    // For an unchecked handle, with a header's bytes at least. Gives an empty range where it takes
+    // open_slowly().
+    UMF_INLINE Range reopen(Opener opener, const void* handle, size_t available)
+        UMF_REQUIRES(imports_mutex) {
+        HandleHeader unchecked;
+        std::memcpy(&unchecked, handle, sizeof unchecked);
+        Mapping* mapping = mappings->find_ready(Mapping::key_for(opener, unchecked));
+        const HandleHeader* header =
+            mapping != nullptr ? mapping->check(handle, available) : nullptr;
+        if (header == nullptr || provide_spare() != kOk ||
+            !mapping->exporter->try_hold(header->block_slot, header->block_generation))
+            [[unlikely]] {
             return {};
         }
-        const Range block = add(*mapping, header);
+        const Range block = add(*mapping, *header);
         if (mappings->pinning() || mappings->opens() % kOpensPerSweep == 0) [[unlikely]] {
             mappings->close_dead();
         }
@@ -42,21 +48,21 @@ public:
         UMF_REQUIRES(imports_mutex) {
         auto prepared = Mapping::prepare(opener, handle);
         UMF_TRY(prepared);
-        auto use = mappings->use_link(handle.header.table);
+        // This hold keeps the memory in being while it is mapped.
+        auto use = mappings->use_link_to_hold(handle.header, (*prepared)->pins);
         mappings->close_dead();
         UMF_TRY(use);
-        ExporterLink& link = *use->link;
-        // This hold keeps the memory in being while it is mapped.
-        const umf_result_t held = link.hold(use->table.handle(), handle.header.block_slot,
-                                            handle.header.block_generation);
-        Result<Range> block = held;
-        if (held == kOk) {
-            block = map_and_add(std::move(*prepared), *use, handle);
-            if (!block) {
-                link.let_go(handle.header.block_slot);
+        const uint64_t changes = os::WatchedHandle::changes();
+        const Result<Range> block = map_and_add(std::move(*prepared), *use, handle);
+        if (!block) {
+            use->link->let_go(handle.header.block_slot);
+        } else if (changes != os::WatchedHandle::changes() && !use->table.handle().assigned()) {
+            // The table's descriptor may have been closed with the backing's, and a fork needs it.
+            if (auto again = mappings->use_link(handle.header.table)) {
+                mappings->release(*again->link);
             }
         }
-        mappings->release(link);
+        mappings->release(*use->link);
         return block;
     }
 

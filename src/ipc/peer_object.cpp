@@ -63,12 +63,13 @@ struct PeerObject::Cache {
         ++open_count;
     }
 
-    static Loan lend(Entry& entry) UMF_REQUIRES(mutex) {
+    static Loan lend(Entry& entry, const os::Handle& checked) UMF_REQUIRES(mutex) {
         open.remove(entry);
         open.push_back(entry);
         ++entry.loans;
         Loan loan;
         loan.entry_.reset(&entry);
+        loan.checked_ = &checked;
         return loan;
     }
 
@@ -177,7 +178,8 @@ Result<PeerObject> PeerObject::of(const Route& route) {
 
 PeerObject::Loan PeerObject::borrow_if_open() const {
     const Lock lock(mutex);
-    return entry_->handle.get() ? Cache::lend(*entry_) : Loan();
+    const os::Handle& checked = entry_->handle.get();
+    return checked ? Cache::lend(*entry_, checked) : Loan();
 }
 
 Result<PeerObject::Loan> PeerObject::borrow() const {
@@ -199,7 +201,7 @@ Result<PeerObject::Loan> PeerObject::borrow(Obtain obtain) const {
     if (entry_->loans == 0 && !entry_->handle.get()) {
         Cache::keep(*entry_, std::move(*fetched));
     }
-    return Cache::lend(*entry_);
+    return Cache::lend(*entry_, entry_->handle.get());
 }
 
 bool PeerObject::close_all() {

@@ -31,10 +31,13 @@ public:
     public:
         // Never assigned, if nothing was lent.
         const os::WatchedHandle& handle() const;
+        // What handle().get() gave when it was lent. It is good until the program next runs.
+        const os::Handle& checked() const { return *checked_; }
 
     private:
         friend class PeerObject;
         std::unique_ptr<Entry, EndLoan> entry_;
+        const os::Handle* checked_ = nullptr;
     };
 
     // Takes the descriptor out of the cache's reach, for memory that must open when its exporter no

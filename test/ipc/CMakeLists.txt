@@ -3,7 +3,7 @@ umf_add_test(ipc_suite_test LIBRARIES umf_ipc_suite umf_test_support TIMEOUT 300
 
 umf_add_test(ipc_test LIBRARIES umf_test_support SOURCES
     caches_test.cpp custom_pool_test.cpp daemon_posix_test.cpp fork_posix_test.cpp
-    handle_test.cpp)
+    handle_test.cpp runs_posix_test.cpp)
 
 umf_add_test(ipc_cycles NO_RUN LIBRARIES umf_test_support SOURCES cycles_posix_test.cpp)
 

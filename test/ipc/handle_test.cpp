@@ -102,7 +102,7 @@ TEST_F(Handles, HaveTheDocumentedLayout) {
         return value;
     };
     EXPECT_EQ(bytes.size(), 480U);
-    EXPECT_EQ(std::string(bytes.begin(), bytes.begin() + 4), "UMF\3");
+    EXPECT_EQ(std::string(bytes.begin(), bytes.begin() + 4), "UMF\4");
     EXPECT_EQ(field(4, 4), bytes.size());
     EXPECT_EQ(field(16, 4), process_id());
     EXPECT_EQ(field(80, 8), 64 * kKiB);
@@ -129,6 +129,22 @@ TEST_F(Handles, ACutOffHandleIsRefusedWithoutReadingOn) {
         EXPECT_EQ(umfxIPCOpen(copy.data(), length, 0, &ptr, nullptr), kArg) << length;
         EXPECT_EQ(umfxIPCOpen(whole.data(), length, 0, &ptr, nullptr), kArg) << length;
     }
+}
+
+TEST_F(Handles, OneThatWasOpenedBeforeIsStillRefusedWhenCutOffOrStale) {
+    const HandleBytes bytes = export_handle(block_);
+    const auto open = [&](size_t length) {
+        void* seen = nullptr;
+        const umf_result_t result = umfxIPCOpen(bytes.data(), length, 0, &seen, nullptr);
+        return result == kOk ? umfCloseIPCHandle(seen) : result;
+    };
+    for (int round = 0; round < 3; ++round) {
+        EXPECT_OK(open(bytes.size()));
+        EXPECT_EQ(open(bytes.size() - 1), kArg);
+    }
+    EXPECT_OK(umfFree(block_));
+    EXPECT_EQ(open(bytes.size()), kArg);
+    EXPECT_OK(umfxIPCTrim());
 }
 
 TEST_F(Handles, JunkNeverReachesTheProvider) {

@@ -165,12 +165,23 @@ umf_result_t SharedBacking::grow(const os::Handle& object, uint64_t size) {
     if (kind_ == Kind::Secret || size <= object_size_) {
         return kOk;
     }
-    const Lock lock(growth_mutex_);
-    if (size > object_size_) {
-        UMF_TRY(os::resize_object(object, size));
-        object_size_ = size;
+    const Lock lock(mutex_);
+    while (growing_ && size > object_size_) {
+        grown_.wait(mutex_);
     }
-    return kOk;
+    if (size <= object_size_) {
+        return kOk;
+    }
+    growing_.set();
+    umf_result_t result = kOk;
+    {
+        const Unlock unlocked(mutex_);
+        result = os::resize_object(object, size);
+    }
+    object_size_ = result == kOk ? size : object_size_.load();
+    growing_.clear();
+    grown_.notify_all();
+    return result;
 }
 
 // Some kernels count secret memory against its limit only when it is touched.
@@ -447,7 +458,8 @@ umf_result_t SharedBacking::write_blob(const void* pointer, size_t size, void* b
                                  .offset = span->offset + (start - span->range.base),
                                  .size = size,
                                  .page_size = page_,
-                                 .protection = protection_},
+                                 .protection = protection_,
+                                 .may_map_ahead = kind_ == Kind::Plain && !os::kIsWindows},
                                 name_.view());
 }
 

@@ -83,10 +83,12 @@ protected:
     os::Protection protection_ = 0;
     size_t page_ = os::page_size();
     AddressSpace space_;
-    Mutex growth_mutex_;
     std::atomic<uint64_t> object_size_{0};
 
     Mutex mutex_;
+    // One thread at a time resizes the object, or a smaller size could follow a larger.
+    Busy growing_ UMF_GUARDED_BY(mutex_);
+    Condition grown_;
     os::ObjectName name_ UMF_GUARDED_BY(mutex_);
     os::WatchedHandle object_ UMF_GUARDED_BY(mutex_);
     os::NameClaim claim_ UMF_GUARDED_BY(mutex_);

@@ -5,6 +5,9 @@
 
 namespace umf::os {
 
+// For laying out memory where a wrong guess costs only speed.
+inline constexpr size_t kUsualHugePage = 2 * kMiB;
+
 // These give NOT_SUPPORTED where the system has no such pages.
 Result<size_t> transparent_huge_page_size();
 Result<size_t> explicit_huge_page_size();
