@@ -3,6 +3,7 @@
 #pragma once
 
 #include "utils/compiler.hpp"
+#include "utils/os/platform.hpp"
 #include "utils/range.hpp"
 
 #include <algorithm>
@@ -57,12 +58,25 @@ public:
         }
     }
 
+    // The same, for a count whose own peak nobody reads.
+    void become_part_of(LiveBytes& whole, size_t slack = 0) {
+        peak_.store(INT64_MAX, kRelaxed);
+        count_towards(&whole, slack);
+    }
+
     void change(int64_t bytes) {
-        const int64_t now = now_.fetch_add(bytes, kRelaxed) + bytes;
+        int64_t now = 0;
+        if (os::is_single_threaded()) {
+            now_.store(now = now_.load(kRelaxed) + bytes, kRelaxed);
+        } else {
+            now = now_.fetch_add(bytes, kRelaxed) + bytes;
+        }
         int64_t peak = peak_.load(kRelaxed);
         while (now > peak && !peak_.compare_exchange_weak(peak, now, kRelaxed)) {
         }
-        if (LiveBytes* whole = whole_.load(kRelaxed)) {
+        if (LiveBytes* whole = whole_.load(kRelaxed); whole != nullptr && slack_ == 0) {
+            whole->change(bytes);
+        } else if (whole != nullptr) {
             const int64_t credit = credit_.fetch_sub(bytes, kRelaxed) - bytes;
             if (credit < 0 || credit > slack_) {
                 credit_.fetch_add(slack_ / 2 - credit, kRelaxed);

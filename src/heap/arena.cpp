@@ -1,5 +1,6 @@
 #include "heap/arena.hpp"
 
+#include "utils/os/huge_pages.hpp"
 #include "utils/os/system.hpp"
 
 #include <algorithm>
@@ -16,7 +17,6 @@ constexpr size_t kGrid = 32 * kKiB;
 constexpr size_t kLeastOnGrid = 2 * kMiB;
 
 // Slabs are soon written to all over, so beyond this many bytes of them, huge pages waste little.
-constexpr size_t kHugePage = 2 * kMiB;
 constexpr size_t kSlabBytesBeforeHugePages = 6 * kMiB;
 
 // The lock is crowded if it is found taken so often within that time.
@@ -56,7 +56,7 @@ Arena::Arena(Regions& regions, const ArenaSpec& spec, bool crowded)
     if (regions.provider().has_split_and_merge()) {
         regions.expect_reshaping();
     }
-    own_live_.count_towards(&regions.live_blocks, kCrowdedSlack);
+    own_live_.become_part_of(regions.live_blocks, kCrowdedSlack);
 }
 
 bool Arena::join_at(uintptr_t address) {
@@ -207,16 +207,17 @@ Result<uintptr_t> Arena::acquire_range(size_t size, size_t alignment) {
     UMF_TRY(piece);
     const Range range = (*piece)->range;
     const Range clean = std::exchange((*piece)->clean, {});
-    const uintptr_t first = round_down(range.last(), kHugePage);
+    const uintptr_t first = round_down(range.last(), os::kUsualHugePage);
     const size_t slab_bytes = holding().used() - block_bytes_;
     // The slab is the first to reach into a huge page that is clean.
     if (const Piece* next = (*piece)->in_order.next;
         is_virtual_ && clean.contains(first) && !dense_.contains(first) &&
         !RangeAllocator::ends_extent(**piece) && next->free && next->clean.base == range.end() &&
-        next->clean.end() >= first + kHugePage && slab_bytes >= kSlabBytesBeforeHugePages) {
+        next->clean.end() >= first + os::kUsualHugePage &&
+        slab_bytes >= kSlabBytesBeforeHugePages) {
         const size_t size =
-            std::min(next->clean.end() - first, std::max(slab_bytes / 4, kHugePage));
-        const Range huge{first, round_down(size, kHugePage)};
+            std::min(next->clean.end() - first, std::max(slab_bytes / 4, os::kUsualHugePage));
+        const Range huge{first, round_down(size, os::kUsualHugePage)};
         const bool follows = std::exchange(dense_, huge).end() == huge.base;
         const Unlock unlocked(mutex_);
         regions_.expect_dense_use(huge, follows);
@@ -244,7 +245,7 @@ bool Arena::release_slab(Range memory) {
     return piece != nullptr;
 }
 
-void Arena::end_block(Piece& piece) {
+UMF_INLINE void Arena::end_block(Piece& piece) {
     --block_count_;
     block_bytes_ -= piece.range.size;
     live_.subtract(live_total_, piece.range.size);

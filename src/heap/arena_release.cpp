@@ -9,8 +9,10 @@ namespace {
 // That waits until it has lain idle, unless it is very long.
 constexpr size_t kLongRun = 64 * kMiB;
 
-// Private memory is not kept in a longer one, however soon it is needed again.
-constexpr size_t kLongestKeptRun = kGiB;
+// A run that was needed again is kept. One of private memory beyond this size must have been needed
+// several times, since a program that then stops freeing keeps it for good.
+constexpr size_t kVastRun = kGiB;
+constexpr size_t kUsesOfVastRun = 4;
 
 // Less than this may wait for decay, even when use has collapsed.
 constexpr size_t kHarmlessBytes = 24 * kMiB;
@@ -28,9 +30,9 @@ void Arena::release_if_collapsed(size_t run) {
     if (const size_t idle = policy_.collapsed_bytes(holding())) {
         // Leaving small pieces alone keeps the provider's allocations few.
         release_idle(idle, spec_.granularity / 2);
-    } else if (is_virtual_ && run >= kVeryLongRun &&
-               (policy_.can_spare(run) ||
-                (run > kLongestKeptRun && regions_.provider().traits().shared != true))) {
+    } else if (const bool vast = run > kVastRun && regions_.provider().traits().shared != true;
+               is_virtual_ && run >= kVeryLongRun &&
+               policy_.can_spare(vast ? kUsesOfVastRun * run : run)) {
         release_idle(run, kLongRun);
     }
 }

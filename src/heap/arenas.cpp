@@ -46,7 +46,7 @@ Arenas::Others* Arenas::spread() {
 template <class Take>
 UMF_INLINE auto Arenas::take_from_any(Take take) {
     Others* others = others_.load(std::memory_order_acquire);
-    if (others == nullptr && (!first_.crowded() || (others = spread()) == nullptr)) [[likely]] {
+    if (others == nullptr && (others = spread()) == nullptr) {
         return take(first_);
     }
     const size_t own = slabs_.own_shard_index() % kMost;
@@ -68,12 +68,13 @@ UMF_INLINE auto Arenas::take_from_any(Take take) {
     return taken;
 }
 
-Result<Arena::Allocation> Arenas::allocate(size_t size, size_t alignment) {
+Result<Arena::Allocation> Arenas::allocate_in_any(size_t size, size_t alignment) {
     return take_from_any([&](Arena& arena) { return arena.allocate(size, alignment); });
 }
 
 Result<uintptr_t> Arenas::acquire_slab(size_t size) {
-    return take_from_any([&](Arena& arena) { return arena.acquire_slab(size); });
+    return first_.crowded() ? take_from_any([&](Arena& arena) { return arena.acquire_slab(size); })
+                            : first_.acquire_slab(size);
 }
 
 UMF_INLINE Arena& Arenas::hinted(uintptr_t address) {

@@ -14,7 +14,10 @@ public:
         : first_(regions, spec), regions_(regions), spec_(spec), slabs_(slabs) {}
     ~Arenas();
 
-    Result<Arena::Allocation> allocate(size_t size, size_t alignment);
+    Result<Arena::Allocation> allocate(size_t size, size_t alignment) {
+        return first_.crowded() ? allocate_in_any(size, alignment)
+                                : first_.allocate(size, alignment);
+    }
     Result<uintptr_t> acquire_slab(size_t size);
     void release_slab(Range memory);
     bool resize_in_place(const Block& block, size_t size);
@@ -46,6 +49,7 @@ private:
 
     template <class Take>
     auto take_from_any(Take take);
+    Result<Arena::Allocation> allocate_in_any(size_t size, size_t alignment);
     Others* spread();
     Arena& hinted(uintptr_t address);
     Arena& owner_of(uintptr_t address);

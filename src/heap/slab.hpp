@@ -43,8 +43,14 @@ public:
 
     // NULL unless the address starts a block that is live, and neither exported nor shifted.
     UMF_INLINE BlockState* live_state(uintptr_t address) {
+        return state_if(address, BlockStatus::Live);
+    }
+
+    // NULL unless the address starts a block that has this status, and is not shifted.
+    UMF_INLINE BlockState* state_if(uintptr_t address, BlockStatus status) {
         const size_t index = index_of_start(address);
-        return index < block_count_ && states()[index].load(std::memory_order_relaxed) == kLiveState
+        return index < block_count_ && states()[index].load(std::memory_order_relaxed) ==
+                                           static_cast<uint8_t>(status)
                    ? states() + index
                    : nullptr;
     }

@@ -88,7 +88,7 @@ Result<Shard*> SlabHeap::provide_shard(size_t index) {
     UMF_TRY(made);
     UMF_TRY((*made)->classes.start_with(spec_.classes.size()));
     (*made)->index = index;
-    (*made)->live.count_towards(&taken_, index != 0 ? kShardSlack : 0);
+    (*made)->live.become_part_of(taken_, index != 0 ? kShardSlack : 0);
     return shards_[index].compare_exchange_strong(existing, made->get()) ? made->release()
                                                                          : existing;
 }

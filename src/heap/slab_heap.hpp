@@ -44,7 +44,7 @@ class SlabHeap final : CacheSet {
 public:
     static constexpr size_t kLargestBlock = size_t{1} << 31;
 
-    SlabHeap(SlabSource& source, LiveBytes& live) : source_(source) { taken_.count_towards(&live); }
+    SlabHeap(SlabSource& source, LiveBytes& live) : source_(source) { taken_.become_part_of(live); }
     ~SlabHeap() { finish(); }
 
     umf_result_t start(const HeapSpec& spec);

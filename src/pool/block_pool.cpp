@@ -144,13 +144,13 @@ umf_result_t BlockPool::deallocate(void* pointer) {
     if (pointer == nullptr) {
         return kOk;
     }
-    if (heap::Slab* slab = slab_at(pointer)) {
-        if (slabs_->free(*slab, address_of(pointer))) [[likely]] {
-            return kOk;
-        }
-    } else if (large_->try_free(address_of(pointer))) {
+    const uintptr_t address = address_of(pointer);
+    if (heap::page_map.peek(address) == nullptr && large_->try_free(address)) {
         slabs_->keep_time();
         note_room(true);
+        return kOk;
+    }
+    if (heap::Slab* slab = slab_at(pointer); slab != nullptr && slabs_->free(*slab, address)) {
         return kOk;
     }
     auto block = access(pointer, Access::Withdraw);
@@ -164,6 +164,10 @@ umf_result_t BlockPool::deallocate(void* pointer) {
 }
 
 Result<Range> BlockPool::find_block(const void* pointer, bool to_export) {
+    if (heap::Slab* slab = slab_at(pointer);
+        slab != nullptr && slab->state_if(address_of(pointer), BlockStatus::Exported)) {
+        return Range{address_of(pointer), slab->block_size()};
+    }
     auto block = access(pointer, to_export ? Access::Export : Access::Inspect);
     UMF_TRY(block);
     return block->range;

@@ -76,7 +76,8 @@ protected:
         if (size == 0 || alignment == 0) {
             return fail(kUnknown, "an aligned allocation needs a size and an alignment above 0");
         }
-        return Pool::allocate_aligned(size, alignment);
+        return is_zero_or_power_of_two(alignment) ? allocate(size, alignment)
+                                                  : Pool::allocate_aligned(size, alignment);
     }
 
     Result<Arena::Allocation> allocate_any(size_t size, size_t alignment) {

@@ -111,6 +111,26 @@ TEST_P(Resident, AGrowingBufferIsCopiedLittleAndNeverHeldTwice) {
     }
 }
 
+TEST_P(Resident, AVastRunGoesBackAtOnceUntilItHasProvedToBeNeededAgain) {
+    constexpr size_t kVast = kGiB + 200 * kMiB;
+    const auto is_kept = [&] {
+        void* block = umfPoolMalloc(pool_.get(), kVast);
+        EXPECT_NE(block, nullptr);
+        EXPECT_OK(umfPoolFree(pool_.get(), block));
+        return stats_of(pool_).reserved_bytes >= kVast;
+    };
+    EXPECT_FALSE(is_kept());
+    int kept = 0;
+    for (int round = 0; round < 20; ++round) {
+        kept += is_kept() ? 1 : 0;
+    }
+    EXPECT_GE(kept, 10);
+    EXPECT_TRUE(eventually([&] {
+        EXPECT_OK(umfPoolFree(pool_.get(), umfPoolMalloc(pool_.get(), 100 * kKiB)));
+        return stats_of(pool_).reserved_bytes < kVast / 4;
+    }));
+}
+
 const auto kScalableOverHostMemory = testing::ValuesIn(
     pairings({scalable_pool_kind()}, {private_os_kind(), anonymous_shared_os_kind()}));
 INSTANTIATE_TEST_SUITE_P(Builtin, Resident, kScalableOverHostMemory, pairing_name);
