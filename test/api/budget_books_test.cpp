@@ -1,11 +1,11 @@
 // A budget's count stays true whatever a provider or its client does with sizes and bounds.
+#include "support/calls.hpp"
 #include "support/minimal_provider.hpp"
 #include "support/process.hpp"
 #include "support/recording_provider.hpp"
 
 #include <umf.h>
 #include <umf/experimental/ctl.h>
-#include <umf/ext/budget.h>
 
 namespace umf::test {
 namespace {
@@ -16,31 +16,13 @@ protected:
 
     void SetUp() override { budget_ = make_budget(kLimit); }
 
-    using Budget = Owned<umfx_budget_t, umfxBudgetRelease>;
-
-    static Budget make_budget(size_t limit) {
-        umfx_budget_handle_t made = nullptr;
-        EXPECT_OK(umfxBudgetCreate(limit, &made));
-        return Budget(made);
-    }
-
     void cap(const Provider& provider) {
         EXPECT_OK(umfxMemoryProviderSetBudget(provider.get(), budget_.get()));
     }
 
-    static void* allocate(const Provider& provider, size_t size) {
-        void* block = nullptr;
-        EXPECT_OK(umfMemoryProviderAlloc(provider.get(), size, 0, &block));
-        return block;
-    }
+    size_t used() const { return stats_of(budget_).used; }
 
-    size_t used() const {
-        umfx_budget_stats_t stats{};
-        EXPECT_OK(umfxBudgetGetStats(budget_.get(), &stats));
-        return stats.used;
-    }
-
-    Budget budget_;
+    OwnedBudget budget_;
 };
 
 TEST_F(BudgetBooks, JoiningTheSameBudgetAgainChargesNothing) {

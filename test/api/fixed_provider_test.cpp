@@ -1,5 +1,5 @@
-#include "provider_checks.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/pattern.hpp"
 #include "support/system.hpp"
 

@@ -1,6 +1,6 @@
 // Where the OS provider's allocations lie, and how many of the process's mappings they take.
-#include "provider_checks.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/pairing.hpp"
 #include "support/pattern.hpp"
 #include "support/posix.hpp"

@@ -1,6 +1,7 @@
-#include "provider_checks.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/pairing.hpp"
+#include "support/storage.hpp"
 #include "support/system.hpp"
 #include "support/threads.hpp"
 
@@ -8,11 +9,7 @@ namespace umf::test {
 namespace {
 
 umf_result_t try_create(const OsConfig& config) {
-    umf_memory_provider_handle_t provider = nullptr;
-    const umf_result_t result =
-        umfMemoryProviderCreate(umfOsMemoryProviderOps(), make_os_params(config).get(), &provider);
-    EXPECT_OK(umfMemoryProviderDestroy(provider));
-    return result;
+    return test::try_create(umfOsMemoryProviderOps(), make_os_params(config).get());
 }
 
 std::vector<char> blob_for(const Provider& provider, const void* ptr, size_t size) {

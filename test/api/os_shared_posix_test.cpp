@@ -1,8 +1,9 @@
-#include "provider_checks.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 #include "support/pattern.hpp"
 #include "support/posix.hpp"
+#include "support/storage.hpp"
 #include "support/system.hpp"
 
 #include <umf/experimental/ctl.h>
@@ -27,23 +28,7 @@ OsConfig named(const std::string& name) {
 }
 
 umf_result_t try_create_named(const std::string& name) {
-    umf_memory_provider_handle_t provider = nullptr;
-    const umf_result_t result = umfMemoryProviderCreate(
-        umfOsMemoryProviderOps(), make_os_params(named(name)).get(), &provider);
-    EXPECT_OK(umfMemoryProviderDestroy(provider));
-    return result;
-}
-
-std::map<int, std::string> opened_since(const std::map<int, std::string>& before) {
-    std::map<int, std::string> now = open_descriptors();
-    std::erase_if(now, [&](const auto& entry) { return before.count(entry.first) != 0; });
-    return now;
-}
-
-size_t stored_bytes(int descriptor) {
-    struct stat status {};
-    EXPECT_EQ(fstat(descriptor, &status), 0);
-    return static_cast<size_t>(status.st_blocks) * 512;
+    return try_create(umfOsMemoryProviderOps(), make_os_params(named(name)).get());
 }
 
 TEST(AnonymousSharedMemory, IsOneMemfdWhosePagesGoBackOnFree) {

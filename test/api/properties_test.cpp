@@ -1,3 +1,4 @@
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 #include "support/recording_provider.hpp"
 
@@ -9,22 +10,6 @@ namespace {
 
 constexpr auto kCustomId =
     static_cast<umf_memory_property_id_t>(UMF_MEMORY_PROPERTY_MAX_RESERVED + 1);
-
-umf_memory_properties_handle_t properties_of(const void* ptr) {
-    umf_memory_properties_handle_t properties = nullptr;
-    EXPECT_OK(umfGetMemoryPropertiesHandle(ptr, &properties));
-    return properties;
-}
-
-template <class Value>
-Value property(const void* ptr, umf_memory_property_id_t id) {
-    Value value{};
-    size_t size = 0;
-    EXPECT_OK(umfGetMemoryPropertySize(properties_of(ptr), id, &size));
-    EXPECT_EQ(size, sizeof value);
-    EXPECT_OK(umfGetMemoryProperty(properties_of(ptr), id, &value, sizeof value));
-    return value;
-}
 
 class Properties : public testing::Test {
 protected:

@@ -1,3 +1,4 @@
+#include "support/calls.hpp"
 #include "support/minimal_provider.hpp"
 #include "support/pairing.hpp"
 #include "support/recording_pool.hpp"
@@ -58,11 +59,7 @@ private:
 constexpr uintptr_t kBase = uintptr_t{0x7abc} << 48U;
 
 uint64_t property_at(uintptr_t address, umf_memory_property_id_t id) {
-    umf_memory_properties_handle_t properties = nullptr;
-    uint64_t value = 0;
-    EXPECT_OK(umfGetMemoryPropertiesHandle(pointer_to(address), &properties));
-    EXPECT_OK(umfGetMemoryProperty(properties, id, &value, sizeof value));
-    return value;
+    return property(pointer_to(address), id);
 }
 
 TEST(Tracking, FindsEveryAddressOfARegionAndNoOther) {

@@ -1,4 +1,5 @@
 #include "ctl/control.hpp"
+#include "support/calls.hpp"
 #include "support/fence.hpp"
 #include "support/recording_pool.hpp"
 #include "support/recording_provider.hpp"
@@ -18,9 +19,7 @@ constexpr size_t kLimit = 16 * kMiB;
 class Budget : public FreshLibrary {
 protected:
     void SetUp() override {
-        umfx_budget_handle_t made = nullptr;
-        ASSERT_OK(umfxBudgetCreate(kLimit, &made));
-        budget_.reset(made);
+        budget_ = make_budget(kLimit);
         provider_ = capped(make_os_provider());
     }
 
@@ -35,11 +34,7 @@ protected:
         return provider;
     }
 
-    umfx_budget_stats_t stats() {
-        umfx_budget_stats_t result{};
-        EXPECT_OK(umfxBudgetGetStats(budget_.get(), &result));
-        return result;
-    }
+    umfx_budget_stats_t stats() { return stats_of(budget_); }
 
     void on_pressure(std::function<bool(size_t)> callback) {
         callback_ = std::move(callback);
@@ -64,7 +59,7 @@ protected:
         }
     }
 
-    Owned<umfx_budget_t, umfxBudgetRelease> budget_;
+    OwnedBudget budget_;
     Provider provider_;
     std::function<bool(size_t)> callback_;
 };

@@ -1,5 +1,6 @@
 // Statistics, the walk over live blocks, and the report at exit.
 #include "ctl/control.hpp"
+#include "support/calls.hpp"
 #include "support/fence.hpp"
 #include "support/handle.hpp"
 #include "support/recording_pool.hpp"
@@ -9,12 +10,6 @@
 
 namespace umf::test {
 namespace {
-
-umfx_pool_stats_t stats_of(const Pool& pool) {
-    umfx_pool_stats_t stats{};
-    EXPECT_OK(umfxPoolGetStats(pool.get(), &stats));
-    return stats;
-}
 
 using Blocks = std::vector<std::pair<void*, size_t>>;
 

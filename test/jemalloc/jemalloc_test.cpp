@@ -1,6 +1,7 @@
 #include "fixture.hpp"
 #include "suites/ipc_suite.hpp"
 #include "suites/pool_suite.hpp"
+#include "support/calls.hpp"
 #include "support/device_like_provider.hpp"
 #include "support/pool_model.hpp"
 #include "support/recording_provider.hpp"
@@ -147,27 +148,17 @@ TEST_F(JemallocPool, ANewPoolGetsNothingOfAnEarlierOne) {
 void expect_every_fill_to_fit_again(const umf_memory_pool_ops_t* ops) {
     const Provider fixed = make_fixed_provider(32 * kMiB);
     const Pool pool = make_pool(ops, fixed.get());
-    const auto fill_and_empty = [&](size_t size) {
-        std::vector<void*> blocks;
-        while (void* block = umfPoolMalloc(pool.get(), size)) {
-            blocks.push_back(block);
-        }
-        for (void* block : blocks) {
-            EXPECT_OK(umfPoolFree(pool.get(), block));
-        }
-        return blocks.size();
-    };
     const std::vector<size_t> sizes = {24 * kMiB, 1000, kMiB, 70 * kKiB, 20 * kKiB};
     std::map<size_t, size_t> fitted;
     for (const size_t size : sizes) {
-        fitted[size] = fill_and_empty(size);
-        EXPECT_GT(fitted[size] * size, 20 * kMiB) << size;
+        fitted[size] = fill_up(pool, size);
+        EXPECT_GT(fitted[size], 20 * kMiB) << size;
     }
-    for (const auto& [size, count] : fitted) {
+    for (const auto& [size, bytes] : fitted) {
         size_t again = 0;
-        const IdleThread other([&, size = size] { again = fill_and_empty(size); });
-        EXPECT_GE(again, count) << size;
-        EXPECT_GE(fill_and_empty(size), count) << size;
+        const IdleThread other([&, size = size] { again = fill_up(pool, size); });
+        EXPECT_GE(again, bytes) << size;
+        EXPECT_GE(fill_up(pool, size), bytes) << size;
     }
 }
 

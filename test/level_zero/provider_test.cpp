@@ -1,6 +1,7 @@
 // What the Level Zero provider asks of the driver.
 #include "level_zero/level_zero_rig.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/process.hpp"
 #include "support/system.hpp"
 
@@ -39,8 +40,7 @@ protected:
 
     // What the driver saw of one allocation, which is freed again.
     static TestZeAllocation probe(const Provider& provider, size_t size, size_t alignment = 0) {
-        void* ptr = nullptr;
-        EXPECT_OK(umfMemoryProviderAlloc(provider.get(), size, alignment, &ptr));
+        void* ptr = allocate(provider, size, alignment);
         const TestZeAllocation allocation = describe(ptr);
         EXPECT_OK(umfMemoryProviderFree(provider.get(), ptr, size));
         return allocation;

@@ -1,12 +1,10 @@
 // What the scalable pool keeps, strands and touches, over private and shared memory.
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/pairing.hpp"
 #include "support/process.hpp"
 #include "support/system.hpp"
 #include "support/threads.hpp"
-
-#include <umf/ext/budget.h>
-#include <umf/ext/stats.h>
 
 #include <algorithm>
 #include <cstring>
@@ -15,24 +13,6 @@
 
 namespace umf::test {
 namespace {
-
-umfx_pool_stats_t stats_of(const Pool& pool) {
-    umfx_pool_stats_t stats{};
-    EXPECT_OK(umfxPoolGetStats(pool.get(), &stats));
-    return stats;
-}
-
-// Allocates until the pool refuses, frees all, and gives the bytes that fitted.
-size_t fill_up(const Pool& pool, size_t size) {
-    std::vector<void*> blocks;
-    while (void* block = umfPoolMalloc(pool.get(), size)) {
-        blocks.push_back(block);
-    }
-    for (void* block : blocks) {
-        EXPECT_OK(umfPoolFree(pool.get(), block));
-    }
-    return blocks.size() * size;
-}
 
 class Resident : public PairingTest {
 protected:
@@ -138,10 +118,7 @@ INSTANTIATE_TEST_SUITE_P(Builtin, Resident, kScalableOverHostMemory, pairing_nam
 class Frugality : public PairingTest {};
 
 TEST_P(Frugality, ASmallBudgetHoldsBlocksOfEverySize) {
-    umfx_budget_handle_t budget = nullptr;
-    ASSERT_OK(umfxBudgetCreate(kMiB, &budget));
-    ASSERT_OK(umfxMemoryProviderSetBudget(provider_.get(), budget));
-    ASSERT_OK(umfxBudgetRelease(budget));
+    cap(provider_.get(), kMiB);
     for (size_t size = 8; size <= 64 * kKiB; size *= 2) {
         EXPECT_NE(umfPoolMalloc(pool_.get(), size), nullptr) << size;
     }

@@ -1,4 +1,5 @@
 // Whatever pins a range pins it alone and only while it lasts, and costs other work nothing.
+#include "support/calls.hpp"
 #include "support/fence.hpp"
 #include "support/handle.hpp"
 #include "support/minimal_provider.hpp"
@@ -7,8 +8,6 @@
 #include "support/storage.hpp"
 
 #include <umf/experimental/memory_properties.h>
-#include <umf/ext/budget.h>
-#include <umf/ext/stats.h>
 #include <umf/ipc.h>
 
 #include <future>
@@ -16,27 +15,6 @@
 
 namespace umf::test {
 namespace {
-
-using Budget = Owned<umfx_budget_t, umfxBudgetRelease>;
-
-size_t reserved(const Pool& pool) {
-    umfx_pool_stats_t stats{};
-    EXPECT_OK(umfxPoolGetStats(pool.get(), &stats));
-    return stats.reserved_bytes;
-}
-
-Budget cap(const Provider& provider, size_t limit) {
-    umfx_budget_handle_t budget = nullptr;
-    EXPECT_OK(umfxBudgetCreate(limit, &budget));
-    EXPECT_OK(umfxMemoryProviderSetBudget(provider.get(), budget));
-    return Budget(budget);
-}
-
-size_t used(const Budget& budget) {
-    umfx_budget_stats_t stats{};
-    EXPECT_OK(umfxBudgetGetStats(budget.get(), &stats));
-    return stats.used;
-}
 
 TEST(Pinning, ExportsKeepOnlyTheirOwnPagesFromATrim) {
     const Provider provider = make_shared_os_provider();
@@ -54,7 +32,7 @@ TEST(Pinning, ExportsKeepOnlyTheirOwnPagesFromATrim) {
         ASSERT_OK(umfPoolFree(pool.get(), filler));
     }
     ASSERT_OK(umfPoolTrimMemory(pool.get(), 0));
-    EXPECT_LE(reserved(pool), 4 * kMiB);
+    EXPECT_LE(stats_of(pool).reserved_bytes, 4 * kMiB);
     for (uint64_t seed = 0; seed < opened.size(); ++seed) {
         EXPECT_TRUE(has_pattern(opened[seed], 128 * kKiB, seed));
         EXPECT_OK(umfCloseIPCHandle(opened[seed]));
@@ -63,7 +41,7 @@ TEST(Pinning, ExportsKeepOnlyTheirOwnPagesFromATrim) {
 
 TEST(Pinning, AHoldOutlastsItsPoolWithItsOwnRangeAndThenEnds) {
     const Provider provider = make_shared_os_provider();
-    const Budget budget = cap(provider, kGiB);
+    const OwnedBudget budget = cap(provider.get(), kGiB);
     const Pool reader = make_scalable_pool(provider.get());
     Pool pool = make_scalable_pool(provider.get());
     ASSERT_NE(umfPoolMalloc(pool.get(), 64 * kMiB), nullptr);
@@ -71,8 +49,8 @@ TEST(Pinning, AHoldOutlastsItsPoolWithItsOwnRangeAndThenEnds) {
     fill_pattern(block, kMiB, 1);
     void* opened = must_open(reader, export_handle(block));
     pool.reset();
-    EXPECT_GE(used(budget), kMiB);
-    EXPECT_LE(used(budget), 2 * kMiB);
+    EXPECT_GE(stats_of(budget).used, kMiB);
+    EXPECT_LE(stats_of(budget).used, 2 * kMiB);
     EXPECT_TRUE(has_pattern(opened, kMiB, 1));
     ASSERT_OK(umfCloseIPCHandle(opened));
     EXPECT_OK(umfxBudgetSetLimit(budget.get(), 0));
@@ -89,7 +67,7 @@ TEST(Pinning, ANestedPoolLetsTheOuterOneReturnTheRest) {
     ASSERT_OK(umfPoolFree(outer.get(), before));
     ASSERT_OK(umfPoolFree(outer.get(), after));
     ASSERT_OK(umfPoolTrimMemory(outer.get(), 0));
-    EXPECT_LE(reserved(outer), 3 * kMiB);
+    EXPECT_LE(stats_of(outer).reserved_bytes, 3 * kMiB);
     EXPECT_EQ(pool_of(nested), inner.get());
 }
 
@@ -117,7 +95,7 @@ TEST(Pinning, PropertiesFollowTheirBlockThroughGrowthAndTrims) {
 TEST(Pinning, WhatAFileKeepsOfDeadPoolsStaysWithinItsBudget) {
     const TemporaryFile file;
     const Provider provider = make_file_provider(file.path());
-    const Budget budget = cap(provider, 16 * kMiB);
+    const OwnedBudget budget = cap(provider.get(), 16 * kMiB);
     size_t served = 0;
     for (int round = 0; round < 10; ++round) {
         const Pool pool = make_scalable_pool(provider.get());
@@ -129,7 +107,7 @@ TEST(Pinning, WhatAFileKeepsOfDeadPoolsStaysWithinItsBudget) {
 TEST(Pinning, ARepeatedRefusalNeverReachesTheProvider) {
     RecordingProvider record;
     const Provider provider = record.create();
-    const Budget budget = cap(provider, 8 * kMiB);
+    const OwnedBudget budget = cap(provider.get(), 8 * kMiB);
     ManualFence stuck;
     const Pool other = make_scalable_pool(provider.get());
     const Pool pool = make_scalable_pool(provider.get());
@@ -160,7 +138,7 @@ TEST_F(Backlog, OfSmallBlocksHidesNoLargeOneThatIsReady) {
     for (int round = 0; round < 200; ++round) {
         ASSERT_OK(done_.guard(pool_.get(), umfPoolMalloc(pool_.get(), 4 * kMiB)));
     }
-    EXPECT_LE(reserved(pool_), 24 * kMiB);
+    EXPECT_LE(stats_of(pool_).reserved_bytes, 24 * kMiB);
 }
 
 TEST_F(Backlog, AddsABoundedNumberOfQueriesToOtherWork) {
@@ -197,7 +175,7 @@ TEST(SlowProvider, HoldsUpNoThreadThatNeedsNothingOfIt) {
     EXPECT_OK(umfPoolFree(pool.get(), other));
     EXPECT_EQ(umfPoolMalloc(pool.get(), 200 * kKiB), other);
     EXPECT_EQ(pool_of(live), pool.get());
-    EXPECT_GT(reserved(pool), 0U);
+    EXPECT_GT(stats_of(pool).reserved_bytes, 0U);
     resumed.set_value();
 }
 

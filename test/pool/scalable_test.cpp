@@ -1,4 +1,5 @@
 #include "recorded_pool.hpp"
+#include "support/calls.hpp"
 #include "support/device_like_provider.hpp"
 #include "support/pattern.hpp"
 #include "support/pool_model.hpp"
@@ -138,10 +139,7 @@ TEST(ScalablePoolInABuffer, WhatFittedOnceFitsAgainWithNoTrim) {
         for (int round = 0; round < 2; ++round) {
             for (const size_t size :
                  {32 * kMiB, size_t{1000}, 5 * kMiB, size_t{20000}, 300 * kKiB}) {
-                std::vector<void*> blocks;
-                while (void* block = umfPoolMalloc(pool.get(), size)) {
-                    blocks.push_back(block);
-                }
+                const std::vector<void*> blocks = take_all(pool, size);
                 EXPECT_EQ(umfPoolGetLastAllocationError(pool.get()), kOom);
                 EXPECT_GE(blocks.size() * size, 24 * kMiB) << size;
                 EXPECT_GE(blocks.size(), first_counts.emplace(size, blocks.size()).first->second)

@@ -1,4 +1,5 @@
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/pairing.hpp"
 #include "support/recording_provider.hpp"
 #include "support/system.hpp"
@@ -8,14 +9,6 @@ namespace umf::test {
 namespace {
 
 class ThreadCaches : public PairingTest {};
-
-std::vector<void*> take_all(const Pool& pool, size_t size) {
-    std::vector<void*> blocks;
-    while (void* block = umfPoolMalloc(pool.get(), size)) {
-        blocks.push_back(block);
-    }
-    return blocks;
-}
 
 TEST_P(ThreadCaches, WhatAnIdleThreadHasCachedIsTakenBeforeMemoryRunsOut) {
     const Provider fixed = make_fixed_provider(2 * kMiB);

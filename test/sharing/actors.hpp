@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 #include "support/pairing.hpp"
 #include "support/process.hpp"
@@ -84,10 +85,8 @@ inline HandleBytes hand_over(const void* ptr) {
 
 inline umfx::pool shared_pool(size_t limit = 0) {
     umfx::provider provider = umfx::provider::os(UMF_MEM_MAP_SHARED);
-    if (umfx_budget_handle_t budget = nullptr; limit != 0) {
-        EXPECT_OK(umfxBudgetCreate(limit, &budget));
-        EXPECT_OK(umfxMemoryProviderSetBudget(provider.get(), budget));
-        EXPECT_OK(umfxBudgetRelease(budget));
+    if (limit != 0) {
+        cap(provider.get(), limit);
     }
     return umfx::pool(std::move(provider));
 }
@@ -108,10 +107,8 @@ inline void scribble(const umfx::pool& pool, size_t size) {
 }
 
 inline umfx_pool_stats_t stats_of(umf_memory_pool_handle_t pool) {
-    umfx_pool_stats_t stats{};
     EXPECT_OK(umfxPoolCollect(pool, nullptr));
-    EXPECT_OK(umfxPoolGetStats(pool, &stats));
-    return stats;
+    return statistics(pool);
 }
 
 inline bool all_comes_back(umf_memory_pool_handle_t pool) {

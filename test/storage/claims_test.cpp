@@ -1,11 +1,8 @@
 #include "claims.hpp"
 
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 #include "support/threads.hpp"
-
-#include <umf/ext/budget.h>
-#include <umf/ext/provider.h>
-#include <umf/ext/stats.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -79,9 +76,7 @@ TEST_F(Claims, AreOrdinaryLiveBlocks) {
         EXPECT_OK(umfFree(moved));
     }
     EXPECT_OK(umfPoolTrimMemory(life.pool.get(), 0));
-    umfx_pool_stats_t stats{};
-    EXPECT_OK(umfxPoolGetStats(life.pool.get(), &stats));
-    EXPECT_EQ(stats.reserved_bytes, 0U);
+    EXPECT_EQ(stats_of(life.pool).reserved_bytes, 0U);
 }
 
 TEST_F(Claims, OverlappingAndImpossibleOnesAreRefused) {
@@ -158,14 +153,9 @@ TEST_F(Claims, TheReleaseFreesAllElseButNotWhileTheFileHasAnotherProvider) {
 TEST_F(Claims, PoolsOfOneProviderClaimNeighbouringPagesThroughAWrapperAndUnderABudget) {
     file_.append(std::string(4 * kMiB, 'x'));
     const Provider inner = make_file_provider(file_.path());
-    const umf_memory_provider_ops_t nothing{};
-    umf_memory_provider_handle_t wrapper = nullptr;
-    ASSERT_OK(umfxMemoryProviderWrap(inner.get(), &nothing, nullptr, &wrapper));
-    const Life life{Provider(wrapper)};
+    const Life life{wrap(inner)};
     const Pool second = make_disjoint_pool(inner.get());
-    umfx_budget_handle_t budget = nullptr;
-    ASSERT_OK(umfxBudgetCreate(kMiB, &budget));
-    ASSERT_OK(umfxMemoryProviderSetBudget(inner.get(), budget));
+    cap(inner.get(), kMiB);
     void* block = nullptr;
     EXPECT_OK(life.try_claim(0, 100));
     EXPECT_EQ(umfxPoolClaim(second.get(), 200, 100, &block), kArg);
@@ -173,7 +163,6 @@ TEST_F(Claims, PoolsOfOneProviderClaimNeighbouringPagesThroughAWrapperAndUnderAB
     EXPECT_EQ(life.try_claim(kMiB, 2 * kMiB), kOom);
     EXPECT_OK(life.release());
     EXPECT_EQ(umfPoolMalloc(second.get(), 64), offset_by(block, 128));
-    EXPECT_OK(umfxBudgetRelease(budget));
 }
 
 // Each run has another kind of pool, and forgets some records as a crash would.

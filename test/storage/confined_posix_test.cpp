@@ -1,6 +1,6 @@
 // Providers with an object behind them, in sandboxes and in programs that close descriptors.
-#include "api/provider_checks.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 #include "support/posix.hpp"
 #include "support/storage.hpp"
@@ -26,22 +26,6 @@ namespace umf::test {
 namespace {
 
 using Descriptors = std::map<int, std::string>;
-
-std::vector<int> opened_since(const Descriptors& before) {
-    std::vector<int> numbers;
-    for (const auto& [number, target] : open_descriptors()) {
-        if (!before.contains(number)) {
-            numbers.push_back(number);
-        }
-    }
-    return numbers;
-}
-
-size_t stored_bytes(int descriptor) {
-    struct stat status {};
-    EXPECT_EQ(fstat(descriptor, &status), 0);
-    return static_cast<size_t>(status.st_blocks) * 512;
-}
 
 /// Refuses a call, as gVisor does, if an argument has any of the bits, or with BPF_JEQ, is them.
 void refuse_with_bits(uint32_t call, uint32_t argument, uint32_t bits, uint16_t test = BPF_JSET) {
@@ -113,7 +97,7 @@ TEST_P(Confined, WithoutHolesMemoryIsReusedAndPurgedToZeros) {
         EXPECT_OK(umfMemoryProviderFree(provider.get(), block, kMiB));
     }
     EXPECT_OK(try_allocate(provider, 2 * kMiB));
-    EXPECT_LE(stored_bytes(opened_since(before).front()), 3 * kMiB);
+    EXPECT_LE(stored_bytes(opened_since(before).begin()->first), 3 * kMiB);
     if (size_t size = 0; umfMemoryProviderGetIPCHandleSize(provider.get(), &size) == kOk) {
         const Pool pool = make_pool(umfProxyPoolOps(), provider.get());
         void* block = umfPoolMalloc(pool.get(), 100);
@@ -135,8 +119,8 @@ TEST_P(Confined, AFileThatTakesItsDescriptorsIsLeftAlone) {
     const std::array<void*, 2> blocks = {allocate(provider, kMiB), allocate(provider, kMiB)};
     fill_pattern(blocks[0], kMiB, 1);
     fill_pattern(blocks[1], kMiB, 2);
-    const std::vector<int> numbers = opened_since(before);
-    for (const int number : numbers) {
+    const Descriptors ours = opened_since(before);
+    for (const auto& [number, link] : ours) {
         ASSERT_EQ(dup2(own, number), number);
     }
 
@@ -156,7 +140,7 @@ TEST_P(Confined, AFileThatTakesItsDescriptorsIsLeftAlone) {
     pool.reset();
     provider.reset();
     EXPECT_TRUE(file.read() == contents);
-    for (const int number : numbers) {
+    for (const auto& [number, link] : ours) {
         EXPECT_EQ(close(number), 0);
     }
 }
@@ -185,7 +169,7 @@ TEST(ClosedDescriptors, ANameStaysItsProvidersAndGoesWithIt) {
     Pool pool = make_pool(umfProxyPoolOps(), provider.get());
     void* block = umfPoolMalloc(pool.get(), 100);
     fill_pattern(block, 100, 1);
-    for (const int number : opened_since(before)) {
+    for (const auto& [number, link] : opened_since(before)) {
         close(number);
     }
     EXPECT_EQ(try_create(umfOsMemoryProviderOps(), make_os_params(config).get()), kArg);
@@ -204,7 +188,7 @@ TEST(ClosedDescriptors, AFileThatTookThePathIsLeftAlone) {
     umf_memory_provider_handle_t provider = nullptr;
     ASSERT_OK(umfMemoryProviderCreate(umfFileMemoryProviderOps(),
                                       make_file_params(file.path()).get(), &provider));
-    for (const int number : opened_since(before)) {
+    for (const auto& [number, link] : opened_since(before)) {
         close(number);
     }
     std::filesystem::remove(file.path());
@@ -221,7 +205,7 @@ TEST(AnonymousStorage, APurgeGivesItBack) {
     void* block = allocate(provider, 8 * kMiB);
     fill_pattern(block, 8 * kMiB, 1);
     EXPECT_OK(umfMemoryProviderPurgeForce(provider.get(), block, 8 * kMiB));
-    EXPECT_EQ(stored_bytes(opened_since(before).front()), 0U);
+    EXPECT_EQ(stored_bytes(opened_since(before).begin()->first), 0U);
     EXPECT_OK(umfMemoryProviderFree(provider.get(), block, 8 * kMiB));
 }
 
@@ -237,7 +221,7 @@ TEST(AnonymousStorage, IsReservedAtAllocationWhereOvercommitIsStrict) {
     const Provider provider = make_shared_os_provider();
     void* block = allocate(provider, 8 * kMiB);
     EXPECT_OK(umfMemoryProviderPurgeForce(provider.get(), block, 8 * kMiB));
-    EXPECT_GE(stored_bytes(opened_since(before).front()), 8 * kMiB);
+    EXPECT_GE(stored_bytes(opened_since(before).begin()->first), 8 * kMiB);
     ASSERT_TRUE(refuse_system_calls({SYS_fallocate}, ENOMEM));
     EXPECT_EQ(try_allocate(provider, kMiB), kSpecific);
 }

@@ -1,5 +1,5 @@
-#include "api/provider_checks.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/party.hpp"
 #include "support/posix.hpp"
 #include "support/storage.hpp"

@@ -1,5 +1,5 @@
-#include "api/provider_checks.hpp"
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 #include "support/storage.hpp"
 #include "support/system.hpp"

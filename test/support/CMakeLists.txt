@@ -1,6 +1,6 @@
 add_library(umf_test_support STATIC
-    builtin.cpp call_log.cpp device_like_provider.cpp handle.cpp minimal_provider.cpp owners.cpp
-    pairing.cpp party.cpp pattern.cpp pool_model.cpp process.cpp recording_pool.cpp
+    builtin.cpp call_log.cpp calls.cpp device_like_provider.cpp handle.cpp minimal_provider.cpp
+    owners.cpp pairing.cpp party.cpp pattern.cpp pool_model.cpp process.cpp recording_pool.cpp
     recording_provider.cpp servant.cpp storage.cpp system.cpp)
 if(WIN32)
     target_sources(umf_test_support PRIVATE process_windows.cpp system_windows.cpp)

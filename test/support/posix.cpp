@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -108,6 +109,18 @@ std::map<int, std::string> open_descriptors() {
         }
     }
     return descriptors;
+}
+
+std::map<int, std::string> opened_since(const std::map<int, std::string>& before) {
+    std::map<int, std::string> now = open_descriptors();
+    std::erase_if(now, [&](const auto& entry) { return before.count(entry.first) != 0; });
+    return now;
+}
+
+size_t stored_bytes(int descriptor) {
+    struct stat status {};
+    EXPECT_EQ(fstat(descriptor, &status), 0);
+    return static_cast<size_t>(status.st_blocks) * 512;
 }
 
 } // namespace umf::test

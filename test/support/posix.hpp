@@ -38,5 +38,9 @@ private:
 
 /// The open descriptors, each with the text of its link in /proc/self/fd.
 std::map<int, std::string> open_descriptors();
+std::map<int, std::string> opened_since(const std::map<int, std::string>& before);
+
+/// The storage that a descriptor's object takes.
+size_t stored_bytes(int descriptor);
 
 } // namespace umf::test

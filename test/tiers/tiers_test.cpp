@@ -78,32 +78,23 @@ TEST_P(TiersBySize, RoomFromOtherSizesThreadsAndLimitsIsFoundAtOnce) {
 
 TEST_F(Tiers, RoomThatAnotherProviderOfTheBudgetLeavesIsFoundAtOnce) {
     const Provider rival = make_os_provider();
-    umfx_budget_handle_t budget = nullptr;
-    ASSERT_OK(umfxBudgetCreate(kLimit, &budget));
-    ASSERT_OK(umfxMemoryProviderSetBudget(rival.get(), budget));
-    ASSERT_OK(umfxMemoryProviderSetBudget(fast_provider_.get(), budget));
-    void* all = nullptr;
-    ASSERT_OK(umfMemoryProviderAlloc(rival.get(), kLimit, 0, &all));
+    const OwnedBudget budget = cap(rival.get(), kLimit);
+    ASSERT_OK(umfxMemoryProviderSetBudget(fast_provider_.get(), budget.get()));
+    void* all = test::allocate(rival, kLimit);
     join();
     EXPECT_EQ(tier_for(100), 1U);
     ASSERT_OK(umfMemoryProviderFree(rival.get(), all, kLimit));
     EXPECT_EQ(tier_for(100), 0U);
-    EXPECT_OK(umfxBudgetRelease(budget));
 }
 
 TEST_F(Tiers, SpillingSeldomAsksTheFullTier) {
-    umfx_budget_handle_t budget = nullptr;
-    ASSERT_OK(umfxBudgetCreate(0, &budget));
-    ASSERT_OK(umfxMemoryProviderSetBudget(fast_provider_.get(), budget));
+    const OwnedBudget budget = cap(fast_provider_.get(), 0);
     join();
     constexpr size_t kRequests = 100000;
     for (size_t count = 0; count < kRequests; ++count) {
         ASSERT_OK(umfPoolFree(pool_.get(), allocate(100)));
     }
-    umfx_budget_stats_t stats{};
-    EXPECT_OK(umfxBudgetGetStats(budget, &stats));
-    EXPECT_LT(stats.refusals, kRequests / 100);
-    EXPECT_OK(umfxBudgetRelease(budget));
+    EXPECT_LT(stats_of(budget).refusals, kRequests / 100);
 }
 
 TEST_F(Tiers, ADeferredFreeMakesRoomWhenItsFenceEnds) {

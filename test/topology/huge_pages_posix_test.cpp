@@ -1,5 +1,5 @@
-#include "api/provider_checks.hpp"
 #include "pages.hpp"
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 
 #include <fstream>

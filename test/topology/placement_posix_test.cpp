@@ -1,6 +1,6 @@
 // These run on any number of nodes, and prove the most on four.
-#include "api/provider_checks.hpp"
 #include "pages.hpp"
+#include "support/calls.hpp"
 #include "support/handle.hpp"
 #include "support/posix.hpp"
 

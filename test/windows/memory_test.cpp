@@ -1,5 +1,6 @@
 // What Windows does only to whole reservations and views, done to their parts.
 #include "support/builtin.hpp"
+#include "support/calls.hpp"
 #include "support/pattern.hpp"
 #include "support/storage.hpp"
 #include "support/system.hpp"
@@ -22,9 +23,7 @@ bool is_free(const void* ptr) {
 class Pages : public testing::TestWithParam<umf_memory_visibility_t> {
 protected:
     void* allocate(size_t size, size_t alignment = 0) {
-        void* ptr = nullptr;
-        EXPECT_OK(umfMemoryProviderAlloc(provider_.get(), size, alignment, &ptr));
-        return ptr;
+        return test::allocate(provider_, size, alignment);
     }
 
     void free(void* ptr, size_t size) {
