@@ -99,7 +99,6 @@ public:
 
     // The provider behind any stand-ins; else this one.
     Provider& real() const { return *real_; }
-    void* state() const { return state_; }
 
     // NULL unless this is a stand-in.
     Regions* stands_in_for() const {

@@ -13,10 +13,10 @@ template <class Facts>
 class AddressTable : Pinned {
 public:
     struct Entry : metadata::Object {
-        void* pointer() const { return pointer_to(static_cast<uintptr_t>(key.low)); }
+        void* pointer() const { return pointer_to(key); }
 
         Facts facts{};
-        HashKey key;
+        uintptr_t key = 0;
         Entry* next_in_bucket = nullptr;
         Link<Entry> link;
     };
@@ -28,12 +28,12 @@ public:
     }
 
     void insert(const void* pointer, Owned<Entry> entry) {
-        entry->key = key_of(pointer);
+        entry->key = address_of(pointer);
         by_address_.insert(*entry);
         entries_.push_back(*entry.release());
     }
 
-    Entry* find(const void* pointer) { return by_address_.find(key_of(pointer)); }
+    Entry* find(const void* pointer) { return by_address_.find(address_of(pointer)); }
 
     // Empty for an unknown address.
     Owned<Entry> take(const void* pointer) { return detach(find(pointer)); }
@@ -42,15 +42,13 @@ public:
     template <class Predicate>
     Owned<Entry> take_if(const void* pointer, Predicate accepts) {
         return detach(by_address_.find_if(
-            key_of(pointer), [&](const Entry& entry) { return accepts(entry.facts); }));
+            address_of(pointer), [&](const Entry& entry) { return accepts(entry.facts); }));
     }
 
     Entry* oldest() { return entries_.first(); }
     Owned<Entry> take_oldest() { return detach(oldest()); }
 
 private:
-    static HashKey key_of(const void* pointer) { return {0, address_of(pointer)}; }
-
     Owned<Entry> detach(Entry* entry) {
         if (entry != nullptr) {
             by_address_.remove(*entry);
@@ -59,7 +57,7 @@ private:
         return Owned<Entry>(entry);
     }
 
-    HashTable<Entry> by_address_;
+    HashTable<Entry, uintptr_t> by_address_;
     List<Entry, &Entry::link> entries_;
 };
 

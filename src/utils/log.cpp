@@ -86,12 +86,10 @@ void reset() {
     settings.pid = false;
 }
 
-bool enabled(Level level) {
-    return level >= settings.level && (output->active || level == Level::Fatal);
-}
-
 void write(Site site, const char* format, ...) {
-    if (!enabled(site.level) && !site.even_without_output) {
+    const bool enabled =
+        site.level >= settings.level && (output->active || site.level == Level::Fatal);
+    if (!enabled && !site.even_without_output) {
         return;
     }
     const os::KeepLastError kept;

@@ -36,7 +36,6 @@ struct Site {
     bool even_without_output = false;
 };
 
-bool enabled(Level level);
 UMF_PRINTF(2) void write(Site site, const char* format, ...);
 
 } // namespace umf::log

@@ -61,7 +61,6 @@ public:
     // Removes the name, unless this is a forked child or the name is now another object's.
     umf_result_t withdraw();
 
-    bool published() const { return !name_.empty(); }
     ~NameClaim() { report_cleanup(withdraw()); }
 
 private:
