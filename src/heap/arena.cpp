@@ -194,10 +194,10 @@ Result<Arena::Allocation> Arena::allocate(size_t size, size_t alignment) {
 }
 
 Result<uintptr_t> Arena::acquire_slab(size_t size) {
-    return acquire_range(size, kSlabAlignment);
+    return acquire_range(size, kSlabAlignment, true);
 }
 
-Result<uintptr_t> Arena::acquire_range(size_t size, size_t alignment) {
+Result<uintptr_t> Arena::acquire_range(size_t size, size_t alignment, bool dense) {
     const bool waits = mutex_.is_held();
     const Lock lock(mutex_);
     if (waits) [[unlikely]] {
@@ -211,7 +211,7 @@ Result<uintptr_t> Arena::acquire_range(size_t size, size_t alignment) {
     const size_t slab_bytes = holding().used() - block_bytes_;
     // The slab is the first to reach into a huge page that is clean.
     if (const Piece* next = (*piece)->in_order.next;
-        is_virtual_ && clean.contains(first) && !dense_.contains(first) &&
+        dense && is_virtual_ && clean.contains(first) && !dense_.contains(first) &&
         !RangeAllocator::ends_extent(**piece) && next->free && next->clean.base == range.end() &&
         next->clean.end() >= first + os::kUsualHugePage &&
         slab_bytes >= kSlabBytesBeforeHugePages) {

@@ -44,8 +44,9 @@ public:
     // False if it is not this arena's.
     bool release_slab(Range memory);
 
-    // For an allocator that cuts blocks of its own. A range goes back like a slab.
-    Result<uintptr_t> acquire_range(size_t size, size_t alignment);
+    // For an allocator that cuts blocks of its own. A range goes back like a slab. Only one that
+    // is `dense`, or soon written to all over, is worth huge pages.
+    Result<uintptr_t> acquire_range(size_t size, size_t alignment, bool dense = false);
     umf_result_t divide_range(uintptr_t base, size_t lower_size);
 
     // Empty for an address that is not the arena's. Slabs and ranges count as Free.

@@ -22,6 +22,20 @@ TEST_F(JemallocPool, ServesAThreadThatJemallocHasSeenExit) {
     pthread_key_delete(key);
 }
 
+TEST_F(JemallocPool, LargeBlocksGetNoHugePagesThatTheyWouldLeaveUnused) {
+    if (kSanitized) {
+        GTEST_SKIP() << "needs the kernel's own count of resident memory";
+    }
+    const Pool pool = over(os_);
+    const size_t before = resources_in_use().resident_bytes;
+    for (int count = 0; count < 128; ++count) {
+        auto* block = static_cast<char*>(umfPoolMalloc(pool.get(), 3 * kMiB));
+        ASSERT_NE(block, nullptr);
+        *block = 1;
+    }
+    EXPECT_LT(resources_in_use().resident_bytes, before + 16 * kMiB);
+}
+
 TEST_F(JemallocPool, AChildForkedAmongBusyThreadsCanUseAndReplaceThePool) {
     if (kThreadSanitized) {
         GTEST_SKIP() << "ThreadSanitizer follows 64 locks at most, and jemalloc's fork takes more";
