@@ -27,7 +27,8 @@ void Arena::release_if_collapsed(size_t run) {
         (is_virtual_ && ranges_.free_bytes() < kHarmlessBytes)) {
         return;
     }
-    if (const size_t idle = policy_.collapsed_bytes(holding())) {
+    const bool may_wait = is_virtual_ && policy_.is_swing(holding());
+    if (const size_t idle = may_wait ? 0 : policy_.collapsed_bytes(holding())) {
         // Leaving small pieces alone keeps the provider's allocations few.
         release_idle(idle, spec_.granularity / 2);
     } else if (const bool vast = run > kVastRun && regions_.provider().traits().shared != true;

@@ -36,6 +36,7 @@ ReservePolicy::Growth ReservePolicy::plan_growth(Holding holding, size_t request
         std::max(std::min(holding.total / kEarlyShare, kMiddleStep), holding.total / kLateShare);
     const size_t extra = excess(step, request);
     const size_t shed = excess(holding.total + request + extra, bound);
+    taken_earlier_ += taken_since_growth_;
     const size_t earned = std::exchange(taken_since_growth_, 0) / kSheddingShare;
     shedding_debt_ = excess(shedding_debt_, earned) + std::min(shed, holding.free);
     if (shedding_debt_ > peak) {
@@ -81,6 +82,7 @@ size_t ReservePolicy::collapsed_bytes(Holding holding) const {
 
 void ReservePolicy::note_released(Holding holding, size_t bytes) {
     recently_released_ += bytes;
+    taken_earlier_ = 0;
     free_after_try_ = holding.free;
     least_free_ = std::min(least_free_, holding.free);
 }

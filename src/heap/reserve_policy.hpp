@@ -38,6 +38,13 @@ public:
         return holding.used() < holding.total / kCollapseShare && holding.free > kLeastReserve;
     }
 
+    // The use of a heap that goes through its memory again and again swings widely, so for it only
+    // a deeper fall is a collapse.
+    bool is_swing(Holding holding) const {
+        return (taken_earlier_ + taken_since_growth_) / kCollapseShare > holding.total &&
+               holding.used() > holding.total / (kCollapseShare * kCollapseShare);
+    }
+
     // These give the free bytes that should go back now: because use has collapsed, or because they
     // have lain idle. Report the outcome to note_released.
     size_t collapsed_bytes(Holding holding) const;
@@ -61,6 +68,8 @@ private:
     // room than the usual bound, and gets it as `widening_`.
     size_t shedding_debt_ = 0;
     size_t taken_since_growth_ = 0;
+    // Between the last release and the last growth.
+    size_t taken_earlier_ = 0;
     size_t widening_ = 0;
     // Free bytes that survive a collapse in use. It rises when what went back was needed again.
     size_t reserve_ = kLeastReserve;

@@ -91,6 +91,24 @@ TEST_P(Resident, AGrowingBufferIsCopiedLittleAndNeverHeldTwice) {
     }
 }
 
+TEST_P(Resident, ADipInSteadyChurnKeepsTheMemoryButItsEndDoesNot) {
+    void* base = umfPoolMalloc(pool_.get(), 8 * kMiB);
+    std::vector<void*> blocks(12);
+    const auto replace = [&](size_t size) {
+        for (void*& block : blocks) {
+            EXPECT_OK(umfPoolFree(pool_.get(), block));
+            block = size != 0 ? umfPoolMalloc(pool_.get(), size) : nullptr;
+        }
+    };
+    for (int round = 0; round < 20; ++round) {
+        replace(10 * kMiB);
+    }
+    replace(0);
+    EXPECT_GE(stats_of(pool_).reserved_bytes, 128 * kMiB);
+    EXPECT_OK(umfPoolFree(pool_.get(), base));
+    EXPECT_LE(stats_of(pool_).reserved_bytes, 32 * kMiB);
+}
+
 TEST_P(Resident, AVastRunGoesBackAtOnceUntilItHasProvedToBeNeededAgain) {
     constexpr size_t kVast = kGiB + 200 * kMiB;
     const auto is_kept = [&] {
