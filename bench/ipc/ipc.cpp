@@ -8,7 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <numeric>
 #include <optional>
+#include <random>
 #include <vector>
 
 namespace umf::bench {
@@ -96,36 +99,45 @@ private:
     void* block_ = pool_.allocate(4 * kKiB);
 };
 
-/// Opens and closes a block that nothing else holds open, but whose region is mapped already.
+/// Opens and closes blocks in turn that nothing else holds open, but whose region is mapped
+/// already.
 class Reopen {
 public:
-    Reopen() { run(1); }
+    explicit Reopen(size_t blocks) : exporter_(blocks, 4 * kKiB), last_(blocks - 1) { run(1); }
 
     void run(size_t count) {
         umf_ipc_handler_handle_t handler = pool_.handler();
-        umf_ipc_handle_t handle = exporter_.handle(0);
+        const umf_ipc_handle_t handles[] = {exporter_.handle(0), exporter_.handle(last_)};
         void* block = nullptr;
         for (size_t i = 0; i < count; ++i) {
-            check(umfOpenIPCHandle(handler, handle, &block));
+            check(umfOpenIPCHandle(handler, handles[i % 2], &block));
             check(umfCloseIPCHandle(block));
         }
     }
 
 private:
-    Exporter exporter_{1, 4 * kKiB};
+    Exporter exporter_;
+    size_t last_;
     SharedPool pool_;
 };
 
 /// Each pass has a new pool, and so no mappings. Making and destroying it is not timed.
 class FirstOpen {
 public:
+    explicit FirstOpen(bool shuffled) {
+        std::iota(order_.begin(), order_.end(), 0);
+        if (shuffled) {
+            std::shuffle(order_.begin(), order_.end(), std::mt19937(1));
+        }
+    }
+
     void run(benchmark::State& state) {
         std::optional<SharedPool> pool;
         while (state.KeepRunningBatch(kBlocks)) {
             state.PauseTiming();
             umf_ipc_handler_handle_t handler = pool.emplace().handler();
             state.ResumeTiming();
-            for (size_t i = 0; i < kBlocks; ++i) {
+            for (const size_t i : order_) {
                 void* block = nullptr;
                 check(umfOpenIPCHandle(handler, exporter_.handle(i), &block));
                 if (*static_cast<const size_t*>(block) != i) {
@@ -139,14 +151,17 @@ public:
 private:
     static constexpr size_t kBlocks = 512;
     Exporter exporter_{kBlocks, kMiB};
+    std::vector<size_t> order_ = std::vector<size_t>(kBlocks);
 };
 
 } // namespace
 
 void register_benchmarks() {
     add<GetAndPut>("ipc/get-put");
-    add<Reopen>("ipc/reopen");
-    add<FirstOpen>("ipc/first-open")->UseRealTime();
+    add<Reopen>("ipc/reopen", size_t{1});
+    add<Reopen>("ipc/reopen-two", size_t{2});
+    add<FirstOpen>("ipc/first-open", false)->UseRealTime();
+    add<FirstOpen>("ipc/first-open-shuffled", true)->UseRealTime();
 }
 
 } // namespace umf::bench
