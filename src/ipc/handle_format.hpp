@@ -30,35 +30,21 @@ struct HandleHeader {
     uint64_t blob_checksum = 0;
     uint64_t header_checksum = 0;
 
-    static constexpr int kWords = 16;
-    UMF_INLINE static uint64_t word_of(const void* bytes, int index) {
-        uint64_t word = 0;
-        std::memcpy(&word, static_cast<const char*>(bytes) + index * sizeof word, sizeof word);
-        return word;
-    }
-
-    // As with checksum(), a change confined to one word always shows. An open waits for this sum,
-    // so no term depends on another.
+    // As with checksum(), a change confined to one word always shows. Every open waits for this
+    // sum, so no term depends on another.
     UMF_INLINE uint64_t expected_checksum() const {
         uint64_t sum = 1;
-        for (int index = 0; index < kWords - 1; ++index) {
-            sum += std::rotl(word_of(this, index) * kGoldenRatio, 4 * index);
+        for (size_t at = 0; at < sizeof *this - sizeof header_checksum; at += sizeof sum) {
+            uint64_t word = 0;
+            std::memcpy(&word, reinterpret_cast<const char*>(this) + at, sizeof word);
+            sum += std::rotl(word * kGoldenRatio, static_cast<int>(at / 2));
         }
         return sum;
     }
-
-    UMF_INLINE bool equals(const void* bytes) const {
-        uint64_t difference = 0;
-        for (int index = 0; index < kWords; ++index) {
-            difference |= word_of(this, index) ^ word_of(bytes, index);
-        }
-        return difference == 0;
-    }
-
     size_t blob_size() const { return length - sizeof *this; }
 };
 
-static_assert(sizeof(HandleHeader) == HandleHeader::kWords * sizeof(uint64_t) &&
+static_assert(sizeof(HandleHeader) == 128 &&
               std::has_unique_object_representations_v<HandleHeader>);
 
 // A handle whose header has been checked.

@@ -138,24 +138,22 @@ umf_result_t choose_pool(Opener& opener, const ParsedHandle& handle) {
     return refusal != kOk ? refusal : fail_other_kind();
 }
 
-UMF_INLINE umf_result_t learn_blob_size(Pool* pool) {
-    if (pool != nullptr && pool->known_blob_size.load(std::memory_order_relaxed) == SIZE_MAX)
-        [[unlikely]] {
-        size_t blob_size = 0;
+// A provider with no IPC refuses before the handle is read.
+UMF_INLINE umf_result_t parse_for(Pool* pool, ParsedHandle& parsed, const void* handle,
+                                  size_t available) {
+    if (pool == nullptr) {
+        return parsed.parse(handle, available);
+    }
+    size_t blob_size = pool->known_blob_size.load(std::memory_order_relaxed);
+    if (blob_size == SIZE_MAX) [[unlikely]] {
         UMF_TRY(pool->provider().ipc_blob_size(&blob_size));
         pool->known_blob_size.store(blob_size, std::memory_order_relaxed);
     }
-    return kOk;
-}
-
-UMF_NOINLINE Result<Range> open_anew(Opener opener, const void* handle, size_t available) {
-    ParsedHandle parsed;
     UMF_TRY(parsed.parse(handle, available));
-    if (opener.pool != nullptr && parsed.header.blob_size() != opener.pool->known_blob_size) {
+    if (parsed.header.blob_size() != blob_size) [[unlikely]] {
         return fail_other_kind();
     }
-    return open_slowly(
-        [&]() UMF_UNCHECKED_LOCKS { return open_blocks->open_slowly(opener, parsed); });
+    return kOk;
 }
 
 } // namespace
@@ -164,16 +162,16 @@ Result<Range> open_block(Opener opener, const void* handle, size_t available) {
     if (is_hand_over(handle, available)) [[unlikely]] {
         return open_hand_over(opener, handle, available);
     }
-    // A provider with no IPC refuses before the handle is read.
-    UMF_TRY(learn_blob_size(opener.pool));
-    if (available >= sizeof(HandleHeader)) [[likely]] {
+    ParsedHandle parsed;
+    UMF_TRY(parse_for(opener.pool, parsed, handle, available));
+    {
         const Lock lock(imports_mutex);
-        if (const Range block = open_blocks->reopen(opener, handle, available); block.size != 0)
-            [[likely]] {
+        if (const Range block = open_blocks->reopen(opener, parsed); block.size != 0) [[likely]] {
             return block;
         }
     }
-    return open_anew(opener, handle, available);
+    return open_slowly(
+        [&]() UMF_UNCHECKED_LOCKS { return open_blocks->open_slowly(opener, parsed); });
 }
 
 Result<Range> open_vouched(Opener opener, const ParsedHandle& handle, const Route& giver,

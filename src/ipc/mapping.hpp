@@ -31,20 +31,6 @@ struct Mapping : TreeNode, metadata::Object {
                std::memcmp(handle.blob, blob.data(), blob.size()) == 0;
     }
 
-    // NULL unless the handle is whole and leads here. The header is good until the next call.
-    UMF_INLINE const HandleHeader* check(const void* handle, size_t available) {
-        if (!latest.equals(handle) || available < latest.length) {
-            ParsedHandle parsed;
-            if (parsed.parse(handle, available) != kOk || !matches(parsed)) {
-                return nullptr;
-            }
-            latest = parsed.header;
-            return &latest;
-        }
-        const char* given = static_cast<const char*>(handle) + sizeof latest;
-        return std::memcmp(given, blob.data(), blob.size()) == 0 ? &latest : nullptr;
-    }
-
     UMF_INLINE bool is_dead() const {
         return exporter->seen_dead || !exporter->is_live(slot, generation);
     }
@@ -68,8 +54,6 @@ struct Mapping : TreeNode, metadata::Object {
     ExporterLink* exporter = nullptr;
     PoolImports* imports = nullptr;
     Opener opener;
-    // Of the last handle that matched; the same bytes need no second check.
-    HandleHeader latest;
     Vector<char> blob;
     // Where no cache has the descriptors behind it, and a holder may want to pass it on.
     KeptObjects objects;

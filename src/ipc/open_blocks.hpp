@@ -23,21 +23,15 @@ extern UMF_HIDDEN constinit Immortal<MappingCache> mappings;
 
 class OpenBlocks {
 public:
-    // For an unchecked handle, with a header's bytes at least. Gives an empty range where it takes
-    // open_slowly().
-    UMF_INLINE Range reopen(Opener opener, const void* handle, size_t available)
-        UMF_REQUIRES(imports_mutex) {
-        HandleHeader unchecked;
-        std::memcpy(&unchecked, handle, sizeof unchecked);
-        Mapping* mapping = mappings->find_ready(Mapping::key_for(opener, unchecked));
-        const HandleHeader* header =
-            mapping != nullptr ? mapping->check(handle, available) : nullptr;
-        if (header == nullptr || provide_spare() != kOk ||
-            !mapping->exporter->try_hold(header->block_slot, header->block_generation))
-            [[unlikely]] {
+    // Gives an empty range where it takes open_slowly().
+    UMF_INLINE Range reopen(Opener opener, const ParsedHandle& handle) UMF_REQUIRES(imports_mutex) {
+        const HandleHeader& header = handle.header;
+        Mapping* mapping = mappings->find_ready(Mapping::key_for(opener, header));
+        if (mapping == nullptr || !mapping->matches(handle) || provide_spare() != kOk ||
+            !mapping->exporter->try_hold(header.block_slot, header.block_generation)) [[unlikely]] {
             return {};
         }
-        const Range block = add(*mapping, *header);
+        const Range block = add(*mapping, header);
         if (mappings->pinning() || mappings->opens() % kOpensPerSweep == 0) [[unlikely]] {
             mappings->close_dead();
         }
