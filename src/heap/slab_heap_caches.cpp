@@ -107,6 +107,7 @@ void* SlabHeap::take_block(ThreadCache* cache, SlabClass& slab_class, size_t siz
         const Lock lock(cache->mutex);
         count_slow_path(*cache);
         Bin& bin = cache->bins()[size_class];
+        Bin& homeward = cache->bins()[path_.class_count + size_class];
         if (bin.size() == 0 && (new_slab != nullptr || slab_class.may_have_free_blocks())) {
             grow_bin(*cache, bin, spec_.classes[size_class], true);
             const size_t count = bin.capacity() == 0
@@ -117,10 +118,18 @@ void* SlabHeap::take_block(ThreadCache* cache, SlabClass& slab_class, size_t siz
             std::reverse(bin.bottom, bin.bottom + count);
             bin.top.store(bin.bottom + count, std::memory_order_relaxed);
         }
-        // Blocks that are on their way to other shards come before a new slab.
-        if (new_slab == nullptr &&
-            (bin.pop(block) ||
-             (spec_.frugal && cache->bins()[path_.class_count + size_class].pop(block)))) {
+        // Blocks that are on their way to other shards come before a new slab. They come all
+        // together, since the fast path can't reach them there.
+        if (spec_.frugal && new_slab == nullptr && bin.size() == 0 && homeward.size() != 0) {
+            if (bin.capacity() < homeward.size()) {
+                grow_bin(*cache, bin, spec_.classes[size_class], true);
+            }
+            LooseBlock* end = homeward.bottom + homeward.size();
+            LooseBlock* first = end - std::min(homeward.size(), bin.capacity());
+            homeward.top.store(first, std::memory_order_relaxed);
+            bin.top.store(std::copy(first, end, bin.bottom), std::memory_order_relaxed);
+        }
+        if (new_slab == nullptr && (bin.pop(block) || (spec_.frugal && homeward.pop(block)))) {
             open(*cache, bin);
             return block;
         }
