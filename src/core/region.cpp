@@ -27,8 +27,10 @@ void umf_memory_properties_t::renew_id() {
 }
 
 umf::Range umf_memory_properties_t::bounds() const {
+    const void* owner =
+        follows ? static_cast<const umf::FollowingProperties*>(this)->owner : nullptr;
     const auto* region = static_cast<const umf::RegionEntry*>(
-        follows != nullptr ? umf::region_map.find_owned(umf::address_of(base), follows) : nullptr);
+        follows ? umf::region_map.find_owned(umf::address_of(base), owner) : nullptr);
     const auto& source = region != nullptr ? region->properties : *this;
     return {umf::address_of(source.base), source.size};
 }

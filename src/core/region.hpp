@@ -22,13 +22,18 @@ struct umf_memory_properties_t {
     std::atomic<size_t> size{0};
     std::atomic<uint64_t> buffer_id{0};
     std::atomic<umf_usm_memory_type_t> pointer_type{UMF_MEMORY_TYPE_UNKNOWN};
-    // If set, the bounds are those of whichever of this owner's regions `base` lies in by now.
-    const void* follows = nullptr;
+    // It is a FollowingProperties.
+    bool follows = false;
 };
 
 namespace umf {
 
 using Properties = umf_memory_properties_t;
+
+// The bounds are those of whichever of the owner's regions `base` lies in by now.
+struct FollowingProperties : Properties {
+    const void* owner = nullptr;
+};
 
 // Its `owner` is the pool's Regions.
 struct RegionEntry : MapEntry {

@@ -46,7 +46,7 @@ Result<Regions::Region*> Regions::take_record() {
         spare_.remove(*region);
     }
     region->borrowed = false;
-    region->writable.reset();
+    region->writable_is_known = false;
     region->huge_runs = 0;
     region->entry.owner = this;
     region->entry.properties.pool.store(&pool_, std::memory_order_relaxed);
@@ -247,13 +247,14 @@ Result<Properties*> Regions::properties_following(uintptr_t block) {
         UMF_TRY(made);
         follower = made->release();
         follower->range = {key, 1};
-        Properties& properties = follower->properties;
+        FollowingProperties& properties = follower->properties;
         properties.pool = &pool_;
         properties.provider = &provider_;
         properties.base = pointer_to(key);
         properties.buffer_id = region->entry.properties.buffer_id.load();
         properties.pointer_type = region->entry.properties.pointer_type.load();
-        properties.follows = this;
+        properties.follows = true;
+        properties.owner = this;
         followers_.insert(*follower);
     }
     return &follower->properties;
@@ -262,10 +263,11 @@ Result<Properties*> Regions::properties_following(uintptr_t block) {
 bool Regions::host_can_write(const void* block) {
     const Lock lock(mutex_);
     Region* region = live_.containing(address_of(block));
-    if (region != nullptr && !region->writable) {
+    if (region != nullptr && !region->writable_is_known) {
+        region->writable_is_known = true;
         region->writable = os::host_can_write(block);
     }
-    return region != nullptr && *region->writable;
+    return region != nullptr && region->writable;
 }
 
 } // namespace umf

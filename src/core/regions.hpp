@@ -103,14 +103,16 @@ private:
         // A bit for each observer that has been told of it.
         uint8_t announced = 0;
         // Other code owns the memory, and frees it.
-        bool borrowed = false;
-        std::optional<bool> writable;
+        bool borrowed : 1 = false;
+        bool writable_is_known : 1 = false;
+        bool writable : 1 = false;
         // At most how many runs of it have been given huge pages.
         uint16_t huge_runs = 0;
     };
+    static_assert(sizeof(Region) <= 160, "a disjoint pool has one for each slab");
     // Keyed by the page in which its blocks start.
     struct Follower : TreeNode, metadata::Object {
-        Properties properties;
+        FollowingProperties properties;
     };
     class Claim;
 

@@ -96,7 +96,7 @@ umf_result_t Regions::merge_regions(Region& lower, Region& upper) {
     }
     live_.remove(upper);
     lower.range.size = total;
-    lower.writable.reset();
+    lower.writable_is_known = false;
     lower.huge_runs = std::max(lower.huge_runs, upper.huge_runs);
     spare_.insert_after(nullptr, upper);
     return kOk;

@@ -3,7 +3,7 @@
 #include "utils/os/bell.hpp"
 
 #include "utils/os/system.hpp"
-#include "utils/posix/handle_socket.hpp"
+#include "utils/posix/local_socket.hpp"
 
 #include <climits>
 #include <linux/futex.h>

@@ -15,38 +15,29 @@ umf_result_t fail_other_user() {
 
 // An empty handle means that the exporter was too busy, and is worth asking again.
 Result<Handle> receive_reply(const Handle& connection) {
-    ReplyPacket packet;
-    const ssize_t length = recvmsg(descriptor(connection), &packet.message, MSG_CMSG_CLOEXEC);
-    const cmsghdr* header = CMSG_FIRSTHDR(&packet.message);
-    int received = -1;
-    if (header != nullptr && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS &&
-        header->cmsg_len == CMSG_LEN(sizeof received)) {
-        std::memcpy(&received, CMSG_DATA(header), sizeof received);
-    }
-    // Even an empty packet may bring one.
-    Handle handle(received);
-    if (length <= 0) {
+    char reply = 0;
+    Packet packet = receive_packet(connection, {&reply, 1});
+    if (packet.length <= 0) {
         return Handle();
     }
-    if (packet.reply == Reply::OtherUser) {
+    if (Reply{reply} == Reply::OtherUser) {
         return fail_other_user();
     }
-    if (packet.reply != Reply::Granted) {
+    if (Reply{reply} != Reply::Granted) {
         return fail(kInvalidArgument, "the exporter no longer offers this memory");
     }
-    if (!handle) {
-        errno = (packet.message.msg_flags & MSG_CTRUNC) != 0 ? EMFILE : EPROTO;
+    if (packet.count == 0) {
+        errno = packet.truncated ? EMFILE : EPROTO;
         return fail_errno(kUnknown, "receive a descriptor");
     }
-    return handle;
+    return std::move(packet.attached[0]);
 }
 
 Result<Handle> ask_once(uint64_t service, const HandleRequest& request, uint64_t deadline,
                         bool& met_other_user) {
     auto connection = make_service_socket();
     UMF_TRY(connection);
-    const ServiceAddress address(service);
-    if (connect(descriptor(*connection), address.get(), address.length()) != 0) {
+    if (!connect_to(*connection, ServiceAddress(service))) {
         if (errno == EAGAIN) {
             return Handle();
         }

@@ -18,21 +18,11 @@ constexpr size_t kWaitingConnections = 32;
 constexpr unsigned kShortagePauseUs = 10000;
 constexpr uint64_t kLingerMs = 1000;
 
-void send_reply(const Handle& connection, Reply reply, Handle::Native attached = Handle::kNone) {
-    ReplyPacket packet;
-    packet.reply = reply;
-    if (attached == Handle::kNone) {
-        packet.message.msg_controllen = 0;
-    } else {
-        const int sent = static_cast<int>(attached);
-        auto* header = reinterpret_cast<cmsghdr*>(packet.control);
-        header->cmsg_len = CMSG_LEN(sizeof sent);
-        header->cmsg_level = SOL_SOCKET;
-        header->cmsg_type = SCM_RIGHTS;
-        std::memcpy(CMSG_DATA(header), &sent, sizeof sent);
-    }
-    // A peer that misses its reply sees the connection end, and asks again or gives up.
-    sendmsg(descriptor(connection), &packet.message, MSG_NOSIGNAL);
+// A peer that misses its reply sees the connection end, and asks again or gives up.
+void send_reply(const Handle& connection, Reply reply,
+                std::span<const Handle::Native> attached = {}) {
+    const auto byte = static_cast<char>(reply);
+    send_packet(connection, {&byte, 1}, attached);
 }
 
 // When a thread dies, the kernel marks each word on its robust list that holds the thread's id.
@@ -128,9 +118,7 @@ private:
     umf_result_t prepare() override {
         shows_life_ = false;
         needed_at_ = monotonic_milliseconds();
-        const umf_result_t result = open_listener();
-        // A child that was forked a moment ago may still have the previous socket.
-        return result == kNotSupported && errno == EADDRINUSE ? kOk : result;
+        return open_listener();
     }
 
     void finish() override {
@@ -161,14 +149,13 @@ private:
         const NoFork no_fork;
         auto listener = make_service_socket();
         UMF_TRY(listener);
-        const ServiceAddress address(name_);
         listening_user_ = geteuid();
-        if (bind(descriptor(*listener), address.get(), address.length()) != 0 ||
-            listen(descriptor(*listener), SOMAXCONN) != 0) {
-            return fail_errno(kNotSupported, "listen on a local socket");
+        auto listening = listen_at(*listener, ServiceAddress(name_));
+        // A child that was forked a moment ago may still have the previous socket.
+        if (listening && *listening) {
+            set_listener(std::move(*listener));
         }
-        set_listener(std::move(*listener));
-        return kOk;
+        return listening.code();
     }
 
     // Peers are told who the user was at the latest call of listen.
@@ -238,7 +225,7 @@ private:
         bool granted = false;
         if (recv(descriptor(peer), &request, sizeof request, MSG_TRUNC) == sizeof request) {
             lookup_.load()(request, [&](Handle::Native handle) {
-                send_reply(peer, Reply::Granted, handle);
+                send_reply(peer, Reply::Granted, {&handle, 1});
                 granted = true;
             });
         }

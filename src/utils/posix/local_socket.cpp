@@ -19,6 +19,20 @@ struct Envelope : Pinned {
 
 } // namespace
 
+Result<Handle> make_service_socket() {
+    return adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), kNotSupported,
+                 "create a local socket");
+}
+
+Result<bool> peer_is_same_user(const Handle& connection) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (getsockopt(descriptor(connection), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+        return fail_errno(kUnknown, "learn the user at the other end of a socket");
+    }
+    return peer.uid == geteuid();
+}
+
 Result<bool> listen_at(const Handle& socket, const ServiceAddress& address) {
     if (bind(descriptor(socket), address.get(), address.length()) == 0 &&
         listen(descriptor(socket), SOMAXCONN) == 0) {
@@ -61,6 +75,7 @@ Packet receive_packet(const Handle& socket, std::span<char> buffer) {
     Envelope envelope(buffer.data(), buffer.size(), kMostAttachments);
     Packet packet;
     packet.length = recvmsg(descriptor(socket), &envelope.message, MSG_CMSG_CLOEXEC);
+    packet.truncated = (envelope.message.msg_flags & MSG_CTRUNC) != 0;
     const cmsghdr* header = packet.length >= 0 ? CMSG_FIRSTHDR(&envelope.message) : nullptr;
     if (header == nullptr || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) {
         return packet;
