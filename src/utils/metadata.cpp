@@ -43,15 +43,16 @@ void* map(size_t size) {
     return os::map_private(size, 0, os::kReadWrite).value_or(nullptr);
 }
 
-// NULL if the present chunk has no room. The chunk's lock is held.
+// NULL if the present chunk has no room. The chunk's lock is held. Whole cache lines come from its
+// end, where they stay aligned with no padding.
 void* carve_from_chunk(size_t rounded) {
-    const size_t padding = rounded % kCacheLine == 0 ? -unused.base % kCacheLine : 0;
-    if (padding + rounded > unused.size) {
+    if (rounded > unused.size) {
         return nullptr;
     }
-    const uintptr_t block = unused.base + padding;
-    unused = {block + rounded, unused.size - padding - rounded};
-    return pointer_to(block);
+    unused.size -= rounded;
+    return pointer_to(rounded % kCacheLine == 0
+                          ? unused.end()
+                          : std::exchange(unused.base, unused.base + rounded));
 }
 
 // Reporting a failure may allocate the thread's state, so no lock is held across a system call.
