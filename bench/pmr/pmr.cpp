@@ -5,6 +5,11 @@
 
 #include <list>
 
+// A failed allocation would ask for this, and oneAPI UMF has none.
+const char* umfxLastErrorText() {
+    return "the pool refused an allocation";
+}
+
 namespace umf::bench {
 namespace {
 
