@@ -194,7 +194,7 @@ void print_scaling() {
     std::generate(streams.begin(), streams.end(), new_stream);
     print_scaling_row(
         "one stream-ordered pool, a stream for each thread",
-        [&](size_t thread) { return ordered.on({streams[thread]}); }, 20'000);
+        [&](size_t thread) { return ordered.on({streams[thread]}); }, 400'000);
     print_scaling_row(
         "for comparison: arithmetic with no allocator", [](size_t) { return Run(arithmetic); },
         4'000'000);
