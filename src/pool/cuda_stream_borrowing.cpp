@@ -15,6 +15,9 @@ constexpr size_t kLeastLoan = 256 * kKiB;
 // its lender would soon have to wait for the borrower to get it back.
 constexpr size_t kMostLoanOverNeed = 4;
 
+// Each run may have a piece of every tenant.
+constexpr size_t kMostRunsTried = 32;
+
 // A graph writes to its free memory at every launch, so only a later graph may have that.
 bool may_lend(const Tenant& lender, const Tenant& borrower) {
     return &lender != &borrower &&
@@ -122,9 +125,13 @@ Result<bool> StreamPool::borrow_run(Tenant& tenant, const Request& request, bool
                    ? place.piece->range
                    : Range{};
     };
+    size_t tried = 0;
     for (Tenant& other : tenant.heap->tenants) {
         const Piece* largest = other.space_like(own).ranges.next_smaller_free(nullptr);
         Range run = largest != nullptr ? free_at(largest->range.base) : Range{};
+        if (run.size != 0 && ++tried > kMostRunsTried) {
+            break;
+        }
         for (Range next = run; next.size != 0 && run.size < request.room();) {
             next = free_at(run.end());
             next = next.size != 0 ? next : free_at(run.base - 1);
@@ -194,7 +201,7 @@ Result<bool> StreamPool::borrow_pending(Tenant& tenant, const Request& request) 
 
 // Nothing tells of a stream's end, so its record goes when it has no memory.
 bool StreamPool::sweep(Tenant& tenant) {
-    if (tenant.total_bytes() != 0 || tenant.users != 0 || tenant.kind == Kind::Captured) {
+    if (tenant.total_bytes() != 0 || tenant.users != 0) {
         return false;
     }
     if (tenant.kind == Kind::Stream && tenant.heap == &common_) {

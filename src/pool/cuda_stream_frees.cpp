@@ -196,6 +196,7 @@ umf_result_t StreamPool::find_last_users(void* block, LastUsers& users) {
 
 // A block from outside waits for the graph's end, since the graph may use it. One from a graph's
 // heap serves the freeing stream at once, where that is in order, and otherwise later captures.
+// The caller becomes a user of the tenant that is to have it.
 Result<Tenant*> StreamPool::prepare_captured_free(void* block, const LastUsers& users,
                                                   PendingFree& pending) {
     const Caller& caller = *users.capturing;
@@ -212,7 +213,11 @@ Result<Tenant*> StreamPool::prepare_captured_free(void* block, const LastUsers& 
     UMF_TRY(use_heap(**capture, *home.heap));
     const bool in_order =
         users.are_one() && (home.key != caller.id || home.branch == caller.branch());
-    return tenant_for(caller, *home.heap, in_order ? caller.branch() : nullptr);
+    home.heap->has_outside_work |= home.key != caller.id;
+    Tenant* heir = nullptr;
+    UMF_TRY(tenant_for(caller, *home.heap, in_order ? caller.branch() : nullptr).store(&heir));
+    ++heir->users;
+    return heir;
 }
 
 umf_result_t StreamPool::free_after(std::span<const CUstream> streams, void* block) {
@@ -238,19 +243,23 @@ umf_result_t StreamPool::free_after(std::span<const CUstream> streams, void* blo
     }
     Tenant* heir = nullptr;
     UMF_TRY(users.capturing ? prepare_captured_free(block, users, pending).store(&heir) : kOk);
-    UMF_TRY(withdraw_into(pending, block));
-
-    if (!pending.holders && pending.work) {
+    const umf_result_t withdrawn = withdraw_into(pending, block);
+    if (heir != nullptr) {
         const WholeLock lock(*this);
-        if (heir != nullptr) {
+        --heir->users;
+        if (withdrawn == kOk && !pending.holders) {
             const Range range = std::exchange(pending.block, {});
             TenantSpace& from = *place_of(range.base).space;
             report_cleanup(ranges_.move(from, range, heir->space_like(from)));
             pending.work.reset();
-        } else if (pending.users == Users::None) {
-            pending.listed = true;
-            lendable_.push_back(pending);
         }
+    }
+    UMF_TRY(withdrawn);
+
+    if (!pending.holders && pending.work && pending.users == Users::None) {
+        const WholeLock lock(*this);
+        pending.listed = true;
+        lendable_.push_back(pending);
     }
     if (!pending.holders && !pending.work) {
         pending.in_own_streams_call = pending.users == Users::OwnStream && users.take_events;

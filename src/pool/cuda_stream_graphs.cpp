@@ -23,12 +23,13 @@ Result<Heap*> StreamPool::add_heap(uint64_t id) {
     return &heap;
 }
 
-// No graph is left to write to its memory, so its tenants join the common heap as they are.
+// No graph is left to write to its memory, so its tenants join the common heap.
 void StreamPool::end_if_unused(Heap& heap) {
     if (heap.retains + heap.graphs != 0) {
         return;
     }
     while (Tenant* tenant = heap.tenants.pop_front()) {
+        tenant->ranges_unfenced |= heap.has_outside_work && tenant->kind == Tenant::Kind::Captured;
         tenant->kind = Tenant::Kind::Retired;
         tenant->heap = &common_;
         common_.tenants.push_front(*tenant);

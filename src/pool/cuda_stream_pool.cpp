@@ -92,7 +92,7 @@ UMF_INLINE void* StreamPool::take_at_once(Tenant& tenant, size_t size, Tally& ta
 umf_result_t StreamPool::allocate_on(CUstream stream, uint64_t heap, size_t size, void** out) {
     if (size - 1 >= kLargestRequest) [[unlikely]] {
         *out = nullptr;
-        return size == 0 ? kOk : explain_shortage(size, fail(kOutOfMemory, "no device is so big"));
+        return size == 0 ? kOk : refuse_on_stream(size, fail(kOutOfMemory, "no device is so big"));
     }
     size = Space::block_size_for(size);
     Caller caller(context_);
@@ -125,7 +125,7 @@ UMF_NOINLINE umf_result_t StreamPool::allocate_slowly(Request& request, void** o
     if (block.code() == kOutOfMemory && !request.hopeless) {
         reclaim_and_retry(this, [&] { return static_cast<bool>(block = attempt(request)); });
     }
-    return block ? block.store(out) : explain_shortage(request.size, block.code());
+    return block ? block.store(out) : refuse_on_stream(request.size, block.code());
 }
 
 Result<void*> StreamPool::allocate(size_t size, size_t alignment) {
@@ -136,7 +136,8 @@ Result<void*> StreamPool::allocate(size_t size, size_t alignment) {
     Caller no_stream(context_);
     Request request{no_stream, 0, Space::block_size_for(size),
                     std::max(alignment, Space::kAlignment)};
-    return size != 0 ? attempt(request) : nullptr;
+    Result<void*> block = size != 0 ? attempt(request) : nullptr;
+    return block ? block : explain_shortage(request.size, block.code());
 }
 
 Result<void*> StreamPool::attempt(Request& request) {
@@ -160,6 +161,7 @@ Result<void*> StreamPool::attempt(Request& request) {
     auto piece = obtain(tenant, request);
     --tenant.users;
     --suppliers_;
+    hopeless_thread_ = request.hopeless ? this_thread() : nullptr;
     supply_changed_.notify_all();
     if (request.caller.state == State::Ready && tenant.ranges_unfenced && !tenant.is_legacy()) {
         report_cleanup(tenant.fence());
@@ -169,16 +171,20 @@ Result<void*> StreamPool::attempt(Request& request) {
     return hand_out(**piece, tally_);
 }
 
+umf_result_t StreamPool::refuse_on_stream(size_t size, umf_result_t cause) {
+    if (cause == kOutOfMemory) {
+        const WholeLock lock(*this);
+        ++refusals_;
+    }
+    return explain_shortage(size, cause);
+}
+
 umf_result_t StreamPool::explain_shortage(size_t size, umf_result_t cause) {
     if (cause != kOutOfMemory) {
         return cause;
     }
     const ErrorText why(last_error_text());
     const auto stats = statistics().value_or({});
-    {
-        const WholeLock lock(*this);
-        ++refusals_;
-    }
     return fail(kOutOfMemory,
                 "%zu bytes were asked; the pool has %zu live of %zu reserved (%zu in private "
                 "heaps), and the device has %zu free: %s",
@@ -210,6 +216,12 @@ Result<Tenant*> StreamPool::tenant_for(const Caller& caller, Heap& heap, const v
         UMF_TRY(UMF_CUDA_CALL(cuStreamGetCtx, caller.handle, &context));
         if (context != context_) {
             return fail(kInvalidArgument, "the stream belongs to another context than the pool");
+        }
+    }
+    // A heap that is retained may see any number of captures.
+    if (kind == Kind::Captured) {
+        for (Tenant& earlier : heap.tenants) {
+            sweep(earlier);
         }
     }
     shared_ |= !indexed || first_stream_.value_or(caller.id) != caller.id;

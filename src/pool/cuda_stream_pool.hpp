@@ -128,6 +128,7 @@ private:
     umf_result_t finalize() override UMF_UNCHECKED_LOCKS;
     umf_result_t allocate_slowly(Request& request, void** out);
     Result<void*> attempt(Request& request);
+    umf_result_t refuse_on_stream(size_t size, umf_result_t cause);
     umf_result_t explain_shortage(size_t size, umf_result_t cause);
     void* take_at_once(Tenant& tenant, size_t size, Tally& tally);
     bool give_back_at_once(Tenant& tenant, Caller& caller, void* block, Tally& tally);
@@ -245,6 +246,8 @@ private:
     size_t peak_live_ UMF_GUARDED_BY(mutex_) = 0;
     size_t peak_reserved_ UMF_GUARDED_BY(mutex_) = 0;
     uint64_t refusals_ UMF_GUARDED_BY(mutex_) = 0;
+    // Set if the latest attempt was hopeless, so that its retries wait for nothing.
+    const void* hopeless_thread_ UMF_GUARDED_BY(mutex_) = nullptr;
 
     heap::SharedRanges ranges_ UMF_GUARDED_BY(mutex_);
     Heap common_ UMF_GUARDED_BY(mutex_);

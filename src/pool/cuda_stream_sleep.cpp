@@ -1,5 +1,7 @@
 // A stream-ordered pool that keeps its addresses and gives up the memory under them.
+#include "ipc/channel/sender.hpp"
 #include "ipc/exporter.hpp"
+#include "ipc/pool_exports.hpp"
 #include "pool/cuda_stream_pool.hpp"
 
 namespace umf::cuda {
@@ -9,6 +11,23 @@ umf_result_t fail_held(Range block, uint32_t process) {
     return fail(kOutOfResources,
                 "process %u has the block at %p open; the pool can sleep once it has closed it",
                 process, block.pointer());
+}
+
+umf_result_t fail_on_its_way(Range block) {
+    return fail(kOutOfResources,
+                "the block at %p is in a hand-over or a message; the pool can sleep once that has "
+                "been received and closed, or cancelled",
+                block.pointer());
+}
+
+// For a block that for_each_export is showing.
+bool is_on_its_way(Exports& exports, Range block) UMF_UNCHECKED_LOCKS {
+    for (ipc::Loan& loan : static_cast<ipc::PoolExports&>(exports).first_from(block.base)->loans) {
+        if (loan.outstanding()) {
+            return true;
+        }
+    }
+    return false;
 }
 
 } // namespace
@@ -48,8 +67,11 @@ umf_result_t StreamPool::end_exports() {
     Vector<Range> exported;
     umf_result_t result = kOk;
     Range held;
+    Range on_its_way;
     uint32_t holder = 0;
     ipc::for_each_export(*this, [&](const ipc::Export& one) {
+        // This comes first, since a receiver takes its hold before the loan ends.
+        on_its_way = is_on_its_way(*regions().exports.load(), one.range) ? one.range : on_its_way;
         one.for_each_holder([&](uint32_t process) {
             held = one.range;
             holder = process;
@@ -57,6 +79,7 @@ umf_result_t StreamPool::end_exports() {
         keep_first_failure(result, one.freed ? kOk : exported.push_back(one.range));
     });
     UMF_TRY(held.size != 0 ? fail_held(held, holder) : result);
+    UMF_TRY(on_its_way.size != 0 ? fail_on_its_way(on_its_way) : kOk);
     const WholeLock lock(*this);
     for (Extras& extras : all_extras_) {
         if (extras.holders && extras.holders->query() != FenceStatus::Pending) {
@@ -119,6 +142,8 @@ umf_result_t StreamPool::drop_backup() {
 
 // Everything but the unmapping, so a failure leaves the pool awake and whole.
 umf_result_t StreamPool::prepare_to_sleep(bool save) {
+    // A sender would take the end of their exports for their free, and forget them.
+    ipc::channel::Sender::free_spare_blocks(*this);
     UMF_TRY(end_exports());
     UMF_TRY(release_unused(0, true));
     size_t bytes = 0;

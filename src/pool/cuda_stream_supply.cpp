@@ -421,6 +421,13 @@ bool StreamPool::give_back_unused(Reclaim step) {
     if (step.level == Reclaim::WithinPool) {
         return false;
     }
+    if (const WholeLock lock(*this); step.level == Reclaim::ToProvider &&
+                                     hopeless_thread_ != nullptr &&
+                                     hopeless_thread_ == this_thread()) {
+        // What is unused stays on offer to others.
+        note_use();
+        return false;
+    }
     report_cleanup(step.thorough ? trim_to(0) : release_unused(0, false));
     return true;
 }

@@ -146,6 +146,8 @@ struct Heap : metadata::Object, Pinned {
     uint64_t key = 0;
     size_t retains = 0;
     size_t graphs = 0;
+    // A capture has freed a block from before it, which work outside any graph may still use.
+    bool has_outside_work = false;
     Heap* next_in_bucket = nullptr;
     Link<Heap> link;
 };

@@ -162,6 +162,34 @@ TEST_F(CudaStreamGraph, TheListOfRangesCoversEachBlockInItsHeap) {
     }
 }
 
+TEST_F(CudaStreamGraph, AnOutputThatACaptureFreesOutlastsTheWorkBeforeThatCapture) {
+    const SharedWord gate;
+    const SharedWord damaged;
+    const Stream reader;
+    const Stream other;
+    {
+        void* output = nullptr;
+        const Graph first(reader, [&] { reader.fill(output = allocate(kSize, reader), kSize, 1); });
+        first.launch(reader);
+        reader.finish();
+        // On a GPU, ending a capture or a graph may wait for this, so it is short.
+        reader.stall(gate, std::chrono::seconds(1));
+        reader.count_other(output, kSize, 1, damaged);
+        const Graph never_launched(reader, [&] {
+            reader.count_other(output, kSize, 1, damaged);
+            EXPECT_OK(free(output, reader));
+        });
+    }
+    void* next = allocate(kSize, other);
+    other.fill(next, kSize, 2);
+    other.finish();
+    gate.set(1);
+    reader.finish();
+    EXPECT_EQ(damaged.get(), 0U);
+    EXPECT_OK(free(next, other));
+    EXPECT_EQ(mapped_after_graphs_end(0), 0U);
+}
+
 TEST_F(CudaStreamGraph, BranchesOfOneCaptureShareNoBlock) {
     const SharedWord damaged;
     const Stream trunk;

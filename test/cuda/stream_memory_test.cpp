@@ -109,13 +109,18 @@ TEST_F(CudaStreamMemory, WhatCantFitIsRefusedWithNoWaitAndWithTheFigures) {
     const TestDriver* driver = rig_.test_driver();
     const size_t created = driver != nullptr ? driver->calls("cuMemCreate") : 0;
     void* ptr = nullptr;
+    const auto expect_the_figures = [&] {
+        const std::string text = umfxLastErrorText();
+        for (const std::string& part :
+             {std::to_string(size) + " bytes were asked", std::to_string(4 * kMiB) + " live",
+              std::to_string(12 * kMiB) + " reserved", std::string(" free")}) {
+            EXPECT_NE(text.find(part), std::string::npos) << text;
+        }
+    };
     EXPECT_EQ(umfxCUDAStreamPoolMalloc(pool_.get(), size, stream, &ptr), kOom);
-    const std::string text = umfxLastErrorText();
-    for (const std::string& part :
-         {std::to_string(size) + " bytes were asked", std::to_string(4 * kMiB) + " live",
-          std::to_string(12 * kMiB) + " reserved", std::string(" free")}) {
-        EXPECT_NE(text.find(part), std::string::npos) << text;
-    }
+    expect_the_figures();
+    EXPECT_EQ(umfPoolMalloc(plain_pool(), size), nullptr);
+    expect_the_figures();
     EXPECT_EQ(umfMemoryProviderAlloc(provider_.get(), 2 * size, 0, &ptr), kOom);
     EXPECT_EQ(driver != nullptr ? driver->calls("cuMemCreate") : 0, created);
     EXPECT_EQ(ran.get(), 0U);
@@ -137,6 +142,28 @@ TEST_F(CudaStreamMemory, AFullDeviceGivesSmallBlocksWhatLargeOnesHadAndBack) {
             EXPECT_OK(free(block, stream));
         }
     }
+}
+
+TEST_F(CudaStreamMemory, JoiningThePiecesOfManyBusyStreamsTakesAFewCallsForEach) {
+    if (rig_.test_driver() == nullptr) {
+        GTEST_SKIP() << "needs the test driver's counts";
+    }
+    constexpr size_t kStreams = 128;
+    const SharedWord gate;
+    const std::array<Stream, kStreams> streams;
+    std::vector<void*> blocks;
+    for (const Stream& stream : streams) {
+        blocks.push_back(allocate(kCudaPage, stream));
+        stream.stall(gate);
+    }
+    for (size_t index = 0; index < kStreams; ++index) {
+        EXPECT_OK(free(blocks[index], streams.at(index)));
+    }
+    const size_t before = rig_.test_driver()->calls("cuEventQuery");
+    allocate(kStreams * kCudaPage, streams[0]);
+    EXPECT_LT(rig_.test_driver()->calls("cuEventQuery") - before, 40 * kStreams);
+    EXPECT_EQ(stats().reserved_bytes, kStreams * kCudaPage);
+    gate.set(1);
 }
 
 TEST_F(CudaStreamMemory, APatternThatRepeatsSoonStopsCallingTheDriverForMemory) {

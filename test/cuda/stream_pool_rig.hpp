@@ -38,6 +38,12 @@ protected:
         return umfxCUDAStreamPoolFree(pool_.get(), ptr, stream);
     }
 
+    umf_memory_pool_handle_t plain_pool() {
+        umf_memory_pool_handle_t pool = nullptr;
+        EXPECT_OK(umfxCUDAStreamPoolGetPool(pool_.get(), &pool));
+        return pool;
+    }
+
     void trim() { EXPECT_OK(umfxCUDAStreamPoolTrim(pool_.get())); }
 
     umfx_cuda_stream_pool_stats_t stats() {

@@ -1,8 +1,10 @@
 // Sleep and wake of the stream-ordered pool.
 #include "cuda/stream_pool_rig.hpp"
+#include "sharing/actors.hpp"
 #include "support/party.hpp"
 
 #include <umf/ext/error.h>
+#include <umf/ext/ipc.h>
 
 namespace umf::test {
 namespace {
@@ -73,6 +75,58 @@ TEST_F(CudaStreamSleep, ItIsRefusedWhileAPeerHasABlockOpen) {
     EXPECT_TRUE(peer.refuses(block));
     rig_.access().fill(ptr, kMiB, 2);
     EXPECT_TRUE(peer.reads({exported(ptr, kMiB, 2)}));
+}
+
+TEST_F(CudaStreamSleep, ItIsRefusedWhileABlockIsOnItsWayAndLosesNothing) {
+    const SharedWord damaged;
+    const Stream stream;
+    for (const bool freed : {false, true}) {
+        void* block = allocate(kSize, stream);
+        stream.fill(block, kSize, 1);
+        stream.finish();
+        umf_ipc_handle_t handle = nullptr;
+        size_t length = 0;
+        ASSERT_OK(umfxIPCHandOver(block, &handle, &length));
+        EXPECT_OK(freed ? free(block, stream) : kOk);
+        EXPECT_EQ(sleep(), UMF_RESULT_ERROR_OUT_OF_RESOURCES);
+        EXPECT_NE(std::string(umfxLastErrorText()).find("hand-over"), std::string::npos);
+        EXPECT_OK(freed ? kOk : try_export(block));
+        void* opened = nullptr;
+        size_t size = 0;
+        ASSERT_OK(umfxIPCOpenThrough(plain_pool(), handle, length, &opened, &size));
+        stream.count_other(opened, kSize, 1, damaged);
+        stream.finish();
+        EXPECT_OK(umfCloseIPCHandle(opened));
+        EXPECT_OK(umfPutIPCHandle(handle));
+        EXPECT_OK(sleep());
+        ASSERT_OK(wake());
+    }
+    EXPECT_EQ(damaged.get(), 0U);
+}
+
+TEST_F(CudaStreamSleep, AChannelGivesItsSpareBlocksBackAndWorksAfterwards) {
+    const SharedWord damaged;
+    const Stream stream;
+    const umfx::receiver in(shared_name(), {0, 0, plain_pool()});
+    const umfx::sender out(shared_name());
+    for (uint32_t value = 1; value <= 2; ++value) {
+        void* block = nullptr;
+        ASSERT_OK(umfxChannelAllocate(out.get(), plain_pool(), kSize, kLong.count(), &block));
+        stream.fill(block, kSize, value);
+        stream.finish();
+        ASSERT_OK(
+            umfxChannelSend(out.get(), block, kSize, nullptr, 0, UMFX_SEND_GIVE, kLong.count()));
+        EXPECT_EQ(sleep(), UMF_RESULT_ERROR_OUT_OF_RESOURCES);
+        umfx_message_t message;
+        ASSERT_OK(umfxChannelReceive(in.get(), &message, kLong.count()));
+        stream.count_other(message.block, kSize, value, damaged);
+        stream.finish();
+        EXPECT_OK(umfxChannelRelease(message.block));
+        EXPECT_OK(sleep());
+        ASSERT_OK(wake());
+        EXPECT_EQ(stats().live_blocks, 0U);
+    }
+    EXPECT_EQ(damaged.get(), 0U);
 }
 
 TEST_F(CudaStreamSleep, AFailureAtAnyCallLosesNothing) {
