@@ -67,12 +67,12 @@ public:
     void insert_after(T* previous, T& item) { treap::insert_after(root_, previous, item); }
     void remove(T& item) { treap::remove(root_, item); }
 
-    // For a tree whose items were made with `new`.
+    // For a tree whose items were made with `new`. Priorities come from addresses, so items must
+    // never be freed from the root down: the next tree to reuse them in order would be a list.
     void delete_all() {
-        while (root_ != nullptr) {
-            T* item = static_cast<T*>(root_);
-            remove(*item);
-            delete item;
+        for (T& item : *this) {
+            remove(item);
+            delete &item;
         }
     }
 
