@@ -4,6 +4,7 @@
 #include "ipc/offer.hpp"
 
 #include <bit>
+#include <utility>
 
 namespace umf::ipc {
 
@@ -31,17 +32,28 @@ struct HandleHeader {
     uint64_t header_checksum = 0;
 
     // As with checksum(), a change confined to one word always shows. Every open waits for this
-    // sum, so no term depends on another.
+    // sum, so no term depends on another. Each word has a factor and a rotation of its own, or
+    // small changes to two of them would often cancel.
     UMF_INLINE uint64_t expected_checksum() const {
-        uint64_t sum = 1;
-        for (size_t at = 0; at < sizeof *this - sizeof header_checksum; at += sizeof sum) {
-            uint64_t word = 0;
-            std::memcpy(&word, reinterpret_cast<const char*>(this) + at, sizeof word);
-            sum += std::rotl(word * kGoldenRatio, static_cast<int>(at / 2));
-        }
-        return sum;
+        return sum_of(std::make_index_sequence<sizeof *this / sizeof(uint64_t) - 1>());
     }
     size_t blob_size() const { return length - sizeof *this; }
+
+private:
+    template <size_t... kIndex>
+    UMF_INLINE uint64_t sum_of(std::index_sequence<kIndex...> /*indices*/) const {
+        return (1 + ... + term<kIndex>());
+    }
+
+    template <size_t kIndex>
+    UMF_INLINE uint64_t term() const {
+        // Odd, and short enough to be part of an instruction. Only its low bits act on a word's top
+        // bits, so those are chosen to differ from the neighbours'.
+        constexpr uint64_t kFactor = (mix(kIndex + 1) >> 39 << 6) + 21 + kIndex % 2 * 2;
+        uint64_t word = 0;
+        std::memcpy(&word, reinterpret_cast<const char*>(this) + kIndex * sizeof word, sizeof word);
+        return std::rotl(word * kFactor, 4 * kIndex);
+    }
 };
 
 static_assert(sizeof(HandleHeader) == 128 &&
