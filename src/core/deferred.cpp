@@ -130,6 +130,7 @@ bool DeferredQueue::poll(bool all) {
         return false;
     }
     const ContextField<&CallContext::polling_depth> deeper(depth + 1);
+    const ContextField<&CallContext::glancing> glancing(!all);
     bool any_released = false;
     const Lock lock(mutex_);
     for (Group& group : groups_) {

@@ -1,5 +1,8 @@
 #include "ipc/shared_table.hpp"
 
+#include "core/call_context.hpp"
+#include "utils/os/system.hpp"
+
 #include <bit>
 
 namespace umf::ipc {
@@ -69,6 +72,16 @@ bool SharedTable::withdraw(const table::Ticket& ticket) {
     return was_open;
 }
 
+// Glances come with every slow path, so they ask the system about a holder once in a clock tick.
+bool SharedTable::lives(uint32_t holder) {
+    const Sighting now{holder, os::monotonic_milliseconds()};
+    Sighting& last = sightings_[mix(holder) % std::size(sightings_)];
+    if (!call_context().glancing || last != now) {
+        last = os::Presence::claimed(object_.get(), route().secret, holder) ? now : Sighting{};
+    }
+    return last == now;
+}
+
 Result<bool> SharedTable::holds(uint32_t holder, uint32_t slot) {
     const table::Array bits = view_.holder(holder).bits;
     if (slot / 64 >= bits.words) {
@@ -78,7 +91,7 @@ Result<bool> SharedTable::holds(uint32_t holder, uint32_t slot) {
     const auto marked = [&] { return (view_.words(bits)[slot / 64] & table::hold_bit(slot)) != 0; };
     // A consumer clears its bit with no fence, so one that has just missed the revocation, and
     // counted no release, shows only at the second look.
-    return marked() && os::Presence::claimed(object_.get(), route().secret, holder) && marked();
+    return marked() && lives(holder) && marked();
 }
 
 bool SharedTable::held(uint32_t slot) {

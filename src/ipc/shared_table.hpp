@@ -39,7 +39,11 @@ public:
     size_t slots_in_use = 0;
 
 private:
+    // A holder's line, which is never 0, and when it was last seen alive.
+    using Sighting = std::pair<uint32_t, uint64_t>;
+
     umf_result_t start();
+    bool lives(uint32_t holder);
     Result<bool> holds(uint32_t holder, uint32_t slot);
 
     os::WatchedHandle object_;
@@ -51,6 +55,7 @@ private:
     Vector<table::Ticket> vacant_tickets_;
     size_t ticket_count_ = 0;
     uint64_t last_serial_ = 0;
+    Sighting sightings_[64];
 };
 
 } // namespace umf::ipc

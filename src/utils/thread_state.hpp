@@ -40,6 +40,8 @@ struct CallContext {
     bool in_client_code = false;
     bool keep_contents = false;
     uint8_t polling_depth = 0;
+    // A fence may answer from what it learnt a moment ago.
+    bool glancing = false;
 
     // Outwards. The budget is 0 unless it refused the thread's latest request.
     struct {

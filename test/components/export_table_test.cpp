@@ -1,5 +1,7 @@
+#include "core/call_context.hpp"
 #include "ipc/export_table.hpp"
 #include "ipc/exporter_link.hpp"
+#include "support/process.hpp"
 
 #include <gtest/gtest.h>
 
@@ -64,6 +66,22 @@ TEST_F(ExportTableTest, TheRecordsOfConsumersThatLeftAreUsedAgain) {
     TableView view;
     ASSERT_EQ(view.reach(loan_.handle(), TableView::kHeader), kOk);
     EXPECT_LE(view.header().lines_used * table::kLineSize, table::kSmallestSize);
+}
+
+TEST_F(ExportTableTest, OnlyAGlanceMayTakeAMomentToSeeThatAHolderHasLeft) {
+    const ExportTable::Entry entry = *table_->add();
+    const auto held_at_a_glance = [&] {
+        const ContextField<&CallContext::glancing> glancing(true);
+        return table_->held(entry.slot);
+    };
+    for (const bool glances : {false, true}) {
+        Owned<ExporterLink> link = new_link();
+        ASSERT_EQ(hold(*link, entry), kOk);
+        EXPECT_TRUE(held_at_a_glance());
+        link.reset();
+        EXPECT_TRUE(glances ? test::eventually([&] { return !held_at_a_glance(); })
+                            : !table_->held(entry.slot));
+    }
 }
 
 TEST_F(ExportTableTest, ADamagedListOfHoldersOnlyDelaysFrees) {
