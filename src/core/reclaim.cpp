@@ -12,7 +12,7 @@ constexpr unsigned kMostRetries = 1024;
 
 // A thread that is refused over and over, as when it falls back on another tier, would keep other
 // threads' caches empty and their fences polled. Beyond this many refusals in a period it leaves
-// both alone.
+// both alone. The time that they take is no part of the period, or a long backlog would end it.
 constexpr uint32_t kThoroughRefusals = 32;
 constexpr uint64_t kPeriodMs = 50;
 
@@ -27,10 +27,12 @@ bool may_be_thorough(ThreadState& thread) {
     return thread.recent_refusals < kThoroughRefusals;
 }
 
-void count_refusal(ThreadState& thread) {
-    if (has_state(thread) && thread.recent_refusals < kThoroughRefusals &&
-        thread.recent_refusals++ == 0) {
-        thread.first_refusal_ms = os::monotonic_milliseconds();
+void count_thorough_refusal(ThreadState& thread, uint64_t began_ms) {
+    if (has_state(thread) && thread.recent_refusals < kThoroughRefusals) {
+        const uint64_t now = os::monotonic_milliseconds();
+        thread.first_refusal_ms = thread.recent_refusals++ == 0
+                                      ? now
+                                      : std::min(thread.first_refusal_ms + (now - began_ms), now);
     }
 }
 
@@ -107,6 +109,7 @@ void note_reclaimable() {
 bool reclaim_and_retry(Pool* pool, FunctionRef<bool()> attempt) {
     ThreadState& thread = peek_thread();
     const bool thorough = may_be_thorough(thread);
+    const uint64_t began_ms = thorough ? os::monotonic_milliseconds() : 0;
     // What fences and caches yield is tried first: once returned, a provider may not serve it
     // again.
     for (const auto level : {Reclaim::WithinPool, Reclaim::ToProvider}) {
@@ -122,7 +125,9 @@ bool reclaim_and_retry(Pool* pool, FunctionRef<bool()> attempt) {
         retry_under_budgets(pool, attempt, thorough)) {
         return true;
     }
-    count_refusal(thread);
+    if (thorough) {
+        count_thorough_refusal(thread, began_ms);
+    }
     return false;
 }
 

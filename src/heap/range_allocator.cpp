@@ -351,9 +351,13 @@ Piece* RangeAllocator::next_smaller_free(const Piece* after) const {
     if (after != nullptr && after->in_bin.next != nullptr) {
         return after->in_bin.next;
     }
-    for (unsigned bin = after != nullptr ? bin_for(after->range.size) : kBins; bin-- != 0;) {
-        if ((filled_bins_[bin / kSteps] >> (bin % kSteps) & 1) != 0) {
-            return head(bin);
+    const unsigned end = after != nullptr
+                             ? bin_for(after->range.size)
+                             : static_cast<unsigned>(std::bit_width(filled_levels_)) * kSteps;
+    for (unsigned level = (end + kSteps - 1) / kSteps; level-- != 0;) {
+        const unsigned steps = std::min(end - level * kSteps, kSteps);
+        if (const uint64_t bins = filled_bins_[level] & ((uint64_t{1} << steps) - 1)) {
+            return head(level * kSteps + static_cast<unsigned>(std::bit_width(bins)) - 1);
         }
     }
     return nullptr;

@@ -150,6 +150,18 @@ TEST_F(Backlog, AddsABoundedNumberOfQueriesToOtherWork) {
     EXPECT_LE(stuck_.queries, 100 * 16);
 }
 
+TEST_F(Backlog, IsNotPolledWholeAtEveryRefusalHoweverLongThatTakes) {
+    constexpr int kBacklog = 100000;
+    constexpr int kRefusals = 1000;
+    const OwnedBudget budget = cap(provider_.get(), 64 * kMiB);
+    defer_small_blocks(kBacklog);
+    stuck_.queries = 0;
+    for (int round = 0; round < kRefusals; ++round) {
+        ASSERT_EQ(umfPoolMalloc(pool_.get(), 128 * kMiB), nullptr);
+    }
+    EXPECT_LE(stuck_.queries / kBacklog, kRefusals / 2);
+}
+
 TEST(SlowProvider, HoldsUpNoThreadThatNeedsNothingOfIt) {
     static std::atomic<bool> stalls;
     static std::promise<void> entered;
