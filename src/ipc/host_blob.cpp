@@ -138,7 +138,8 @@ umf_result_t map_view(HostView& view, const HostBlob& fields, const char* locati
         UMF_TRY(check_file_has(opened, fields.offset + fields.size));
     }
     const size_t earlier = view.run - std::min<size_t>(view.run, fields.size);
-    for (size_t ahead = round_down(std::min(earlier, kMostAhead), fields.size);; ahead = 0) {
+    const size_t wanted = round_down(std::min(earlier, kMostAhead), fields.size);
+    for (size_t ahead = wanted != 0 && os::idle_mappings_are_free() ? wanted : 0;; ahead = 0) {
         if (auto pages = os::map_object(opened ? opened : fetched.checked(),
                                         {.offset = start,
                                          .size = length + ahead,

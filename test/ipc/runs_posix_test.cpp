@@ -6,12 +6,14 @@
 #include "support/system.hpp"
 #include "support/threads.hpp"
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <random>
+#include <thread>
 
 namespace umf::test {
 namespace {
@@ -106,6 +108,25 @@ TEST_F(Runs, NeedNoDescriptorAndNoMappingCallOnceUnderWay) {
         ASSERT_TRUE(refuse_system_calls({SYS_mmap, SYS_fcntl, SYS_newfstatat, SYS_fstat}, EBADF));
         std::for_each(shared_.begin() + 16, shared_.end(), visit);
     }));
+}
+
+TEST_F(Runs, AreNotMappedAheadWhereAddressesAreLimitedOrPagesLocked) {
+    if (kSanitized) {
+        GTEST_SKIP() << "a sanitizer ignores mlockall";
+    }
+    share(16, kWindow);
+    for (const bool locked : {false, true}) {
+        EXPECT_TRUE(passes_in_forked_child([&] {
+            const rlimit limit{rlim_t{1} << 46, rlim_t{1} << 46};
+            ASSERT_EQ(locked ? mlockall(MCL_FUTURE) : setrlimit(RLIMIT_AS, &limit), 0);
+            // Longer than a clock tick.
+            std::this_thread::sleep_for(std::chrono::milliseconds(25));
+            visit(shared_[0]);
+            const size_t first = shared_bytes_mapped();
+            std::for_each(shared_.begin() + 1, shared_.end(), visit);
+            EXPECT_EQ(shared_bytes_mapped() - first, 15 * kWindow);
+        }));
+    }
 }
 
 TEST_F(Runs, GoOnWhenOurDescriptorsAreReplaced) {

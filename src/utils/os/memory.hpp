@@ -36,6 +36,10 @@ Range spare_addresses();
 // when they are touched or reserved.
 Result<bool> overcommit_is_strict();
 
+// Whether pages that are mapped and never touched cost nothing: no limit counts their addresses,
+// and the system does not fill and lock them. The answer may be a clock tick old.
+bool idle_mappings_are_free();
+
 // Mapping a shared object then fails where private memory of its size would.
 inline constexpr bool kChargesSharedMappings = kIsWindows;
 

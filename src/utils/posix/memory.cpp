@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace umf::os {
@@ -106,6 +107,26 @@ Result<void*> map_private(size_t size, size_t alignment, Protection protection,
         return checked(address, size);
     }
     return map_anonymous(size, alignment, native_protection(protection));
+}
+
+bool idle_mappings_are_free() {
+    static constinit std::atomic<uint64_t> free_at{0};
+    const uint64_t now = monotonic_milliseconds();
+    if (free_at.load(std::memory_order_relaxed) == now) {
+        return true;
+    }
+    rlimit limit{};
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) {
+        return false;
+    }
+    // After mlockall(MCL_FUTURE) a new page is locked, and so refuses to be dropped.
+    auto page = map_anonymous(page_size(), 0, PROT_NONE);
+    const Mapping owner = page ? Mapping(*page, page_size()) : Mapping();
+    if (!page || madvise(*page, page_size(), MADV_DONTNEED) != 0) {
+        return false;
+    }
+    free_at.store(now, std::memory_order_relaxed);
+    return true;
 }
 
 Result<void*> map_object(const Handle& object, const View& view) {

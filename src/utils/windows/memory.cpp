@@ -121,6 +121,11 @@ size_t view_granularity() {
     return system_info().dwAllocationGranularity;
 }
 
+// A view can't be unmapped in parts, nor reach beyond its object.
+bool idle_mappings_are_free() {
+    return false;
+}
+
 DWORD page_protection(Protection protection) {
     const bool runs = (protection & UMF_PROTECTION_EXEC) != 0;
     if ((protection & UMF_PROTECTION_WRITE) != 0) {
