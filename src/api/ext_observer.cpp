@@ -9,6 +9,9 @@ umf_result_t umfxPoolAddObserver(umf_memory_pool_handle_t pool,
     if (!pool || !observer || !observer->gained || !observer->losing) {
         return fail_null();
     }
+    if (Pool::from(pool)->has_parts()) {
+        return fail(kNotSupported, "a tiered pool has no memory of its own; observe its tiers");
+    }
     return Pool::from(pool)->uses_regions()
                ? Pool::from(pool)->regions().add_observer(*observer)
                : fail(kNotSupported, "the library can't see the memory of a custom pool that has "

@@ -2,7 +2,9 @@
 #include "support/recording_provider.hpp"
 #include "support/threads.hpp"
 
+#include <umf/ext/error.h>
 #include <umf/ext/observer.h>
+#include <umf/ext/tiers.h>
 #include <umf/pools/pool_proxy.h>
 
 #include <random>
@@ -52,6 +54,18 @@ private:
     std::mutex mutex_;
     std::map<uintptr_t, size_t> ranges_;
 };
+
+TEST(TieredPool, SendsAnObserverToItsTiers) {
+    const Provider provider = make_os_provider();
+    const Pool tier = make_scalable_pool(provider.get());
+    umf_memory_pool_handle_t handle = tier.get();
+    ASSERT_OK(umfxTieredPoolCreate(&handle, 1, nullptr, &handle));
+    Registrations seen;
+    const umfx_pool_observer_t observer = seen.observer();
+    EXPECT_EQ(umfxPoolAddObserver(handle, &observer), kUnsupported);
+    EXPECT_NE(std::string(umfxLastErrorText()).find("its tiers"), std::string::npos);
+    EXPECT_OK(umfPoolDestroy(handle));
+}
 
 class Observer : public PairingTest {
 protected:
