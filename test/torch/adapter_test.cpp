@@ -41,6 +41,21 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
     return static_cast<cudaError_t>(
         cuStreamIsCapturing(stream, reinterpret_cast<CUstreamCaptureStatus*>(status)));
 }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+    const umf::test::Current current(Guard::getDeviceIndex());
+    return static_cast<cudaError_t>(cuEventCreate(event, flags));
+}
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    const umf::test::Current current(Guard::getDeviceIndex());
+    return static_cast<cudaError_t>(cuEventRecord(event, stream));
+}
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    const umf::test::Current current(Guard::getDeviceIndex());
+    return static_cast<cudaError_t>(cuStreamWaitEvent(stream, event, flags));
+}
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    return static_cast<cudaError_t>(cuEventDestroy(event));
+}
 cudaError_t cudaGetLastError() {
     return cudaSuccess;
 }
@@ -122,6 +137,30 @@ TEST_F(TorchAdapter, APeerReachesPresentAndLaterBlocksOnceItIsAllowed) {
     EXPECT_TRUE(peer.free(theirs));
     free(present);
     free(later);
+}
+
+TEST_F(TorchAdapter, ARecordedDefaultStreamOfAnotherDeviceIsWaitedFor) {
+    const SharedWord gate;
+    const SharedWord damaged;
+    const Stream own;
+    // The default stream waits for a blocking one.
+    const Stream theirs(1, CU_STREAM_DEFAULT);
+    current_handle = own;
+    device_.allow_access(1);
+    void* block = allocate(kSize, own);
+    own.fill(block, kSize, 1);
+    own.finish();
+    theirs.stall(gate, std::chrono::milliseconds(100));
+    theirs.count_other(block, kSize, 1, damaged);
+    device_.record_stream(block, nullptr, 1);
+    free(block);
+    void* next = allocate(kSize, own);
+    own.fill(next, kSize, 2);
+    own.finish();
+    theirs.finish();
+    EXPECT_EQ(damaged.get(), 0U);
+    free(next);
+    current_handle = nullptr;
 }
 
 TEST_F(TorchAdapter, ACapBelowThePresentUseTightensAsMemoryGoes) {

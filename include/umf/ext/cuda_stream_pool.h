@@ -204,9 +204,9 @@ umf_result_t umfxCUDAStreamPoolGetHeapStats(umfx_cuda_stream_pool_handle_t pool,
  *  until umfxCUDAStreamPoolTrim(). A pool that is asleep stays so.
  *  @param pool a pool over virtual memory
  *  @param contents whether to save them
- *  @return success; OUT_OF_RESOURCES while a peer has a block open; NOT_SUPPORTED while the pool
- *  has an observer; INVALID_ARGUMENT over other memory; else the driver's failure. After a failure,
- *  umfxCUDAStreamPoolWake() leaves the pool as it was */
+ *  @return success; OUT_OF_RESOURCES while a peer has a block open, or one is on its way to a peer;
+ *  NOT_SUPPORTED while the pool has an observer; INVALID_ARGUMENT over other memory; else the
+ *  driver's failure. After a failure, umfxCUDAStreamPoolWake() leaves the pool as it was */
 umf_result_t umfxCUDAStreamPoolSleep(umfx_cuda_stream_pool_handle_t pool,
                                      umfx_cuda_sleep_t contents);
 

@@ -62,7 +62,7 @@ public:
         if (data.get_deleter() != free_block) {
             native_.recordStream(data, stream);
         } else if (Device* home = home_of(data.get())) {
-            home->record_stream(data.get(), stream);
+            home->record_stream(data.get(), stream, stream.device_index());
         }
     }
     void* getBaseAllocation(void* pointer, size_t* size) override {

@@ -168,6 +168,15 @@ void Device::give_back(Blocks::iterator place, const Context& context) {
     if (current && !at_home && !(orphan && is_external(*current)) && !is_captured(*current)) {
         report_failed_free(umfxCUDAStreamPoolRecordStream(pool_, pointer, *current));
     }
+    // An orphan's stream may be gone, so it waits for the default one instead.
+    for (const DeviceIndex other : block.used_by_default_streams) {
+        if (orphan) {
+            report_failed_free(umfxCUDAStreamPoolRecordStream(pool_, pointer, nullptr));
+        }
+        if (orphan || !is_captured(block.stream)) {
+            order_after_default_stream(other, orphan ? nullptr : block.stream);
+        }
+    }
     if (orphan) {
         orphans_[block.stream].push_back(pointer);
     } else {
@@ -200,12 +209,31 @@ size_t Device::size_of(void* pointer) {
     return place != blocks_.end() ? place->second.size() : 0;
 }
 
-void Device::record_stream(void* pointer, cudaStream_t stream) {
+void Device::record_stream(void* pointer, cudaStream_t stream, DeviceIndex of_device) {
     const Lock lock(mutex_);
     const auto place = blocks_.find(pointer);
-    if (place != blocks_.end() && place->second.stream != stream) {
+    if (place == blocks_.end()) {
+        return;
+    }
+    if (stream == nullptr && of_device != index_) {
+        auto& devices = place->second.used_by_default_streams;
+        if (std::find(devices.begin(), devices.end(), of_device) == devices.end()) {
+            devices.push_back(of_device);
+        }
+    } else if (place->second.stream != stream) {
         check(umfxCUDAStreamPoolRecordStream(pool_, pointer, stream), "record the stream");
     }
+}
+
+// The pool takes NULL for its own device's stream, so another's gets to it as an event.
+void Device::order_after_default_stream(DeviceIndex other, cudaStream_t stream) const {
+    cudaEvent_t event = nullptr;
+    c10::DeviceGuard guard({c10::kCUDA, other});
+    C10_CUDA_CHECK_WARN(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    C10_CUDA_CHECK_WARN(cudaEventRecord(event, nullptr));
+    guard.set_index(index_);
+    C10_CUDA_CHECK_WARN(cudaStreamWaitEvent(stream, event, 0));
+    C10_CUDA_CHECK_WARN(cudaEventDestroy(event));
 }
 
 // A redirect may stand for a capture, which the pool's own wait leaves intact, but ours would ruin.

@@ -45,7 +45,7 @@ public:
     bool free(void* pointer);
     bool has(umf_memory_pool_handle_t pool) const { return pool == plain_pool_; }
     size_t size_of(void* pointer);
-    void record_stream(void* pointer, cudaStream_t stream);
+    void record_stream(void* pointer, cudaStream_t stream, DeviceIndex of_device);
     void empty_cache();
     void set_fraction(double fraction);
     double fraction();
@@ -86,6 +86,7 @@ private:
     void apply_cap();
     umf_result_t take(Block& block, void** pointer);
     void give_back(Blocks::iterator place, const Context& context);
+    void order_after_default_stream(DeviceIndex other, cudaStream_t stream) const;
     void release_orphans(std::optional<cudaStream_t> only);
     void add_block(void* pointer, Block block);
     void count(void* pointer, const Block& block, bool arrives);

@@ -48,6 +48,8 @@ struct Block {
     cudaStream_t stream = nullptr;
     bool on_external_stream = false;
     Context context;
+    // The other devices whose default streams were recorded. All of those have the handle NULL.
+    std::vector<DeviceIndex> used_by_default_streams = {};
 };
 
 } // namespace umf::torch
