@@ -6,11 +6,16 @@ build_preset aarch64 "${tests[@]}" ipc_producer ipc_consumer
 
 # What QEMU 7.2 can't run or measure.
 left_out=(
-    '*.AChildOfThreadsThatExportAndOpen*' # it aborts when such a child starts a thread
-    '*.AChildOfBusyThreads*'              # it takes minutes to fork while threads map memory
-    '*_DeviceLike'                        # it takes seconds for each reservation of 64 GiB
-    'SharedBuffer.*'                      # it accepts MADV_FREE on shared pages, as no kernel does
-    '*/Footprint.*' '*/Bookkeeping.*' '*.ShortThreadsLeaveNothingBehind*' # its own memory counts
+    # It aborts when a child of several threads starts one.
+    '*.AChildOfThreadsThatExportAndOpen*' 'Daemon.*WithoutOurDescriptors*' '*.TheSocketFollows*'
+    'Runs.NeedNoDescriptor*' 'Runs.GoOnWhenOurDescriptors*'
+    # It has no system-call filters, and ignores a limit on addresses.
+    'Daemon.OurThreads*' '*.ALimitOnAddresses*'
+    '*.AChildOfBusyThreads*' # it takes minutes to fork while threads map memory
+    '*_DeviceLike'           # it takes seconds for each reservation of 64 GiB
+    'SharedBuffer.*'         # it accepts MADV_FREE on shared pages, as no kernel does
+    # Its own memory counts.
+    '*/Footprint.*' '*/Bookkeeping.*' '*.ShortThreadsLeaveNothingBehind*' 'Init.SurplusTeardowns*'
 )
 GTEST_FILTER=-$(IFS=: && echo "${left_out[*]}")
 export GTEST_FILTER UMF_TEST_SLOW_MACHINE=1

@@ -138,32 +138,24 @@ umf_result_t choose_pool(Opener& opener, const ParsedHandle& handle) {
     return refusal != kOk ? refusal : fail_other_kind();
 }
 
-// A provider with no IPC refuses before the handle is read.
-UMF_INLINE umf_result_t parse_for(Pool* pool, ParsedHandle& parsed, const void* handle,
-                                  size_t available) {
-    if (pool == nullptr) {
-        return parsed.parse(handle, available);
-    }
-    size_t blob_size = pool->known_blob_size.load(std::memory_order_relaxed);
+} // namespace
+
+Result<Range> open_block(Opener opener, const void* handle, size_t available) {
+    // A provider with no IPC refuses before the handle is read.
+    Pool* pool = opener.pool;
+    size_t blob_size = pool != nullptr ? pool->known_blob_size.load(std::memory_order_relaxed) : 0;
     if (blob_size == SIZE_MAX) [[unlikely]] {
         UMF_TRY(pool->provider().ipc_blob_size(&blob_size));
         pool->known_blob_size.store(blob_size, std::memory_order_relaxed);
     }
-    UMF_TRY(parsed.parse(handle, available));
-    if (parsed.header.blob_size() != blob_size) [[unlikely]] {
-        return fail_other_kind();
-    }
-    return kOk;
-}
-
-} // namespace
-
-Result<Range> open_block(Opener opener, const void* handle, size_t available) {
     if (is_hand_over(handle, available)) [[unlikely]] {
         return open_hand_over(opener, handle, available);
     }
     ParsedHandle parsed;
-    UMF_TRY(parse_for(opener.pool, parsed, handle, available));
+    UMF_TRY(parsed.parse(handle, available));
+    if (pool != nullptr && parsed.header.blob_size() != blob_size) [[unlikely]] {
+        return fail_other_kind();
+    }
     {
         const Lock lock(imports_mutex);
         if (const Range block = open_blocks->reopen(opener, parsed); block.size != 0) [[likely]] {

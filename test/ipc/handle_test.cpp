@@ -50,6 +50,7 @@ TEST_F(Handles, APoolWithoutIpcSaysSoWhateverTheHandleHolds) {
     EXPECT_EQ(umfPoolGetIPCHandleSize(pool.get(), &size), kUnsupported);
     EXPECT_EQ(try_export(umfPoolMalloc(pool.get(), 64)), kUnsupported);
     EXPECT_EQ(try_open(pool, HandleBytes(1)), kUnsupported);
+    EXPECT_EQ(try_open(pool, HandleBytes(128, 'H')), kUnsupported) << "as a hand-over starts";
     EXPECT_EQ(try_open(pool, export_handle(block_)), kUnsupported);
 }
 
