@@ -29,7 +29,7 @@ typedef struct umfx_pool_observer_t {
 
 /** Adds an observer, and calls its `gained` for each range that the pool has already. Destroying
  *  the pool loses all its ranges. Thread-safe.
- *  @param pool any pool but a custom one without tracking
+ *  @param pool any pool but a tiered one, or a custom one without tracking
  *  @param observer copied
  *  @return success; INVALID_ARGUMENT for NULL, a NULL callback or an observer that the pool has;
  *  NOT_SUPPORTED; OUT_OF_RESOURCES beyond 8 observers; or a failure of `gained`, after `losing` has
