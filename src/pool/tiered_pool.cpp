@@ -297,6 +297,7 @@ private:
             }
         }
         if (std::none_of(tiers_.begin(), tiers_.end(), ask) && asked == 0) {
+            // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): Pool::calloc is not the C library's.
             return fail(kOutOfMemory, "%zu bytes are above every tier's largest block size", size);
         }
         return block;

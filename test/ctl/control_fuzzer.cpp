@@ -3,6 +3,7 @@
 #include "ctl/config.hpp"
 #include "utils/log.hpp"
 
+#include <umf.h>
 #include <umf/experimental/ctl.h>
 #include <umf/pools/pool_disjoint.h>
 #include <umf/providers/provider_os_memory.h>
@@ -98,6 +99,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         }
         const Subjects after;
     }
-    umf::api::stop_control();
+    // This forgets the defaults and names that the input has set.
+    require(umfTearDown() == umf::kOk && umfInit() == umf::kOk);
     return 0;
 }
