@@ -19,18 +19,17 @@ void send_request(const ipc::Route& route, uint8_t choices, std::span<const uint
     REQUIRE(connect(os::descriptor(connection), address.get(), address.length()) == 0);
     send_packet(os::descriptor(connection), request, choices % 4);
     if (const bool hangs_up = (choices & 4U) != 0; !hangs_up) {
-        os::ReplyPacket reply;
+        char reply = 0;
+        os::Packet packet;
         // libFuzzer's timer interrupts system calls.
-        REQUIRE(os::retry_interrupted(
-                    [&] { return recvmsg(os::descriptor(connection), &reply.message, 0); }) == 1);
+        REQUIRE(os::retry_interrupted([&] {
+                    packet = os::receive_packet(connection, {&reply, 1});
+                    return packet.length;
+                }) == 1);
         const bool is_good =
             request.size() == sizeof good && std::memcmp(request.data(), &good, sizeof good) == 0;
-        REQUIRE((reply.reply == os::Reply::Granted) == is_good);
-        const cmsghdr* header = CMSG_FIRSTHDR(&reply.message);
-        REQUIRE((header != nullptr) == is_good);
-        if (header != nullptr) {
-            close(*reinterpret_cast<const int*>(CMSG_DATA(header)));
-        }
+        REQUIRE((os::Reply{reply} == os::Reply::Granted) == is_good);
+        REQUIRE(packet.count == (is_good ? 1U : 0U));
     }
     REQUIRE(os::request_handle(route.nonce, good));
     // The server may still have some connections open.
