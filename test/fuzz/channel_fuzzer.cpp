@@ -8,6 +8,7 @@
 #include <umf/ext/umf.hpp>
 
 #include <fstream>
+#include <map>
 #include <sys/mman.h>
 #include <vector>
 
@@ -16,23 +17,29 @@ namespace {
 using namespace umf;
 using namespace umf::ipc;
 
-// The newest mapping of an object with this label.
-char* find_mapping(const std::string& label) {
+// By inode. The ends of earlier inputs may linger, and their numbers may be higher than new ones.
+using Objects = std::map<unsigned long, char*>;
+
+Objects mapped_objects(const std::string& label) {
     std::ifstream maps("/proc/self/maps");
-    char* found = nullptr;
-    unsigned long newest = 0;
+    Objects found;
     for (std::string line; std::getline(maps, line);) {
         void* start = nullptr;
         unsigned long inode = 0;
         // NOLINTNEXTLINE(cert-err34-c)
         if (std::sscanf(line.c_str(), "%p-%*p rw-s %*s %*s %lu", &start, &inode) == 2 &&
-            line.find("memfd:" + label) != std::string::npos && inode >= newest) {
-            newest = inode;
-            found = static_cast<char*>(start);
+            line.find("memfd:" + label) != std::string::npos) {
+            found[inode] = static_cast<char*>(start);
         }
     }
-    REQUIRE(found != nullptr);
     return found;
+}
+
+char* new_mapping(const std::string& label, const Objects& earlier) {
+    Objects found = mapped_objects(label);
+    std::erase_if(found, [&](const auto& object) { return earlier.contains(object.first); });
+    REQUIRE(found.size() == 1);
+    return found.begin()->second;
 }
 
 } // namespace
@@ -44,14 +51,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     FuzzedDataProvider input(data, size);
     const std::string name = "fuzz" + std::to_string(++runs);
     const umfx::pool pool(umfx::provider::os(UMF_MEM_MAP_SHARED));
+    const Objects earlier = mapped_objects("umf-");
     const umfx::receiver in(name);
     const umfx::sender out(name, {input.ConsumeIntegralInRange(0U, 3U), kDepth, nullptr});
     REQUIRE(out.send(out.allocate(pool, kBlock)));
-    auto* board = reinterpret_cast<channel::ChannelBoard*>(find_mapping("umf-name"));
+    auto* board = reinterpret_cast<channel::ChannelBoard*>(new_mapping("umf-name", earlier));
     channel::Rings rings(kDepth);
     // An end that takes its peer for dead unmaps the lane, so we map it once more.
-    const os::Mapping lane(mremap(find_mapping("umf-lane"), 0, rings.size(), MREMAP_MAYMOVE),
-                           rings.size());
+    const os::Mapping lane(
+        mremap(new_mapping("umf-lane", earlier), 0, rings.size(), MREMAP_MAYMOVE), rings.size());
     REQUIRE(lane.address() != MAP_FAILED);
     rings.lay_over(lane.address());
     Courier courier;
