@@ -107,6 +107,10 @@ bool SlabClass::give_slab_to(SlabClass& other) UMF_UNCHECKED_LOCKS {
     } else if ((slab = take_retained()) == nullptr) {
         return false;
     }
+    // Its blocks will come back to the other shard, whose caches go by this count.
+    const size_t taken = (slab->block_count() - slab->free_count()) * spec_.block_size;
+    other.taken_.add(other.shard_.live, taken);
+    taken_.subtract(shard_.live, taken);
     other.start_using(*slab);
     note_free_blocks();
     other.note_free_blocks();

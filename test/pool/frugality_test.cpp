@@ -10,6 +10,7 @@
 #include <cstring>
 #include <list>
 #include <random>
+#include <utility>
 
 namespace umf::test {
 namespace {
@@ -178,6 +179,38 @@ TEST_P(Frugality, ThreadsCacheWithinABudgetEachAndTogether) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Builtin, Frugality, kScalableOverHostMemory, pairing_name);
+
+TEST(Caches, GrowWithTheLiveBlocksOfAThreadThatHasInheritedSlabs) {
+    const Provider provider = make_os_provider();
+    const Pool pool = make_scalable_pool(provider.get());
+    const auto allocate = [&](size_t size) { return umfPoolMalloc(pool.get(), size); };
+    ASSERT_OK(umfPoolFree(pool.get(), allocate(64)));
+    // It leaves a hole in every slab, so this thread takes them all over with their live blocks.
+    std::vector<void*> blocks(16384);
+    on_another_thread([&] {
+        std::generate(blocks.begin(), blocks.end(), [&] { return allocate(8 * kKiB); });
+        for (size_t index = 0; index < blocks.size(); index += 8) {
+            EXPECT_OK(umfPoolFree(pool.get(), blocks[index]));
+        }
+    });
+    for (size_t index = 0; index < blocks.size(); index += 8) {
+        blocks[index] = allocate(8 * kKiB);
+    }
+    for (void*& block : blocks) {
+        ASSERT_OK(umfPoolFree(pool.get(), std::exchange(block, nullptr)));
+    }
+    std::minstd_rand random(1);
+    size_t most_cached = 0;
+    for (size_t step = 0; step < 30000; ++step) {
+        void*& block = blocks[random() % 2048];
+        ASSERT_OK(umfPoolFree(pool.get(), block));
+        block = allocate(1 + random() % (64 * kKiB));
+        if (step > 10000 && step % 256 == 0) {
+            most_cached = std::max(most_cached, stats_of(pool).cached_bytes);
+        }
+    }
+    EXPECT_GT(most_cached, 4 * kMiB);
+}
 
 TEST(FixedBuffer, IsUsedToItsLastPageWhateverItsAlignmentAndPast) {
     const size_t page = page_size();
