@@ -12,8 +12,12 @@ mkdir "$report"
 
 # Unoptimised code that counts is slow, and more rounds of a loop reach no more lines.
 export UMF_TEST_SLOW_MACHINE=1
+# The counters are resident memory, and writing them takes the system calls and the malloc that the
+# confinement test takes away.
+export GTEST_FILTER='-*/Bookkeeping.*'
+echo "Left out, since counting disturbs them: Bookkeeping and proxy_confinement"
 status=0
-run_ctest coverage "$@" || status=$?
+run_ctest coverage -E '^proxy_confinement$' "$@" || status=$?
 
 gcovr --root . --filter src/ --csv "$report/files.csv" --txt "$report/missed.txt" \
     --html-details "$report/index.html" --no-html-details-syntax-highlighting "$build/src"
