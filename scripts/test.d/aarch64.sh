@@ -7,10 +7,10 @@ build_preset aarch64 "${tests[@]}" ipc_producer ipc_consumer
 # What QEMU 7.2 can't run or measure.
 left_out=(
     # It aborts when a child of several threads starts one.
-    '*.AChildOfThreadsThatExportAndOpen*' 'Daemon.*WithoutOurDescriptors*' '*.TheSocketFollows*'
+    '*.AChildOfThreadsThatExportAndOpen*' 'Daemon.*'
     'Runs.NeedNoDescriptor*' 'Runs.GoOnWhenOurDescriptors*'
-    # It has no system-call filters, and ignores a limit on addresses.
-    'Daemon.OurThreads*' '*.ALimitOnAddresses*'
+    # It ignores a limit on addresses.
+    '*.ALimitOnAddresses*' 'Runs.AreNotMappedAhead*'
     '*.AChildOfBusyThreads*' # it takes minutes to fork while threads map memory
     '*_DeviceLike'           # it takes seconds for each reservation of 64 GiB
     'SharedBuffer.*'         # it accepts MADV_FREE on shared pages, as no kernel does
