@@ -77,9 +77,8 @@ Result<Piece*> StreamPool::obtain(Tenant& tenant, Request& request) {
 // A private heap takes no more from the common one than it needs, since it never gives it back.
 Result<bool> StreamPool::borrow(Tenant& tenant, const Request& request, bool waiting) {
     Result<bool> helped = borrow_fit(tenant, request, *tenant.heap, waiting);
-    // A stream that has to wait gets all that there is for it, and so seldom waits again.
-    if (helped && !*helped && !waiting) {
-        helped = borrow_run(tenant, request);
+    if (helped && !*helped) {
+        helped = borrow_run(tenant, request, waiting);
     }
     if (helped && !*helped) {
         helped = borrow_all(tenant, request, waiting);
@@ -105,9 +104,9 @@ Result<bool> StreamPool::borrow_fit(Tenant& tenant, const Request& request, Heap
         const Piece* piece = space.find_free(request.room());
         if (piece != nullptr && comes_after(request.caller, lender, waiting)) {
             const size_t needed = std::max(request.room(), kLeastLoan);
-            const size_t most =
-                &from == tenant.heap && !waiting ? kMostLoanOverNeed * needed : needed;
-            const size_t size = piece->range.size <= most ? piece->range.size : needed;
+            const bool whole =
+                piece->range.size <= (&from == tenant.heap ? kMostLoanOverNeed * needed : needed);
+            const size_t size = whole ? piece->range.size : needed;
             UMF_TRY(ranges_.move(space, {piece->range.base, size}, tenant.space_like(space)));
             return true;
         }
@@ -116,7 +115,7 @@ Result<bool> StreamPool::borrow_fit(Tenant& tenant, const Request& request, Heap
 }
 
 // Joins neighbouring free pieces of several tenants, around the largest piece of one of them.
-Result<bool> StreamPool::borrow_run(Tenant& tenant, const Request& request) {
+Result<bool> StreamPool::borrow_run(Tenant& tenant, const Request& request, bool waiting) {
     TenantSpace& own = tenant.space_for(request.size);
     const auto free_at = [&](uintptr_t address) UMF_UNCHECKED_LOCKS {
         const Place place = place_of(address);
@@ -143,7 +142,7 @@ Result<bool> StreamPool::borrow_run(Tenant& tenant, const Request& request) {
             const Place place = place_of(next);
             const Range part = place.piece->range;
             next = part.end();
-            if (place.space != &own && place.tenant().is_settled()) {
+            if (place.space != &own && comes_after(request.caller, place.tenant(), waiting)) {
                 UMF_TRY(ranges_.move(*place.space, part, own));
                 any = true;
             }

@@ -161,7 +161,8 @@ private:
     Result<bool> borrow(Tenant& tenant, const Request& request, bool waiting) UMF_REQUIRES(mutex_);
     Result<bool> borrow_fit(Tenant& tenant, const Request& request, Heap& from, bool waiting)
         UMF_REQUIRES(mutex_);
-    Result<bool> borrow_run(Tenant& tenant, const Request& request) UMF_REQUIRES(mutex_);
+    Result<bool> borrow_run(Tenant& tenant, const Request& request, bool waiting)
+        UMF_REQUIRES(mutex_);
     Result<bool> borrow_all(Tenant& tenant, const Request& request, bool waiting)
         UMF_REQUIRES(mutex_);
     Result<bool> borrow_pending(Tenant& tenant, const Request& request) UMF_REQUIRES(mutex_);
