@@ -11,8 +11,8 @@ constinit Immortal<os::WatchedHandle> nothing_lent;
 } // namespace
 
 // The system gives out the lowest free number.
-bool is_among_last(const os::Handle& handle) {
-    return static_cast<uint64_t>(handle.native()) >= os::handle_limit() / 4 * 3;
+bool is_among_last(const os::Handle& handle, uint64_t limit) {
+    return static_cast<uint64_t>(handle.native()) >= limit / 4 * 3;
 }
 
 struct PeerObject::Entry : metadata::Object {
@@ -48,10 +48,9 @@ struct PeerObject::Cache {
 
     static void keep(Entry& entry, os::Handle handle) UMF_REQUIRES(mutex) {
         close(entry);
-        const uint64_t quarter = os::handle_limit() / 4;
-        // The system gives out the lowest free number.
-        entry.closes_after_use = static_cast<uint64_t>(handle.native()) >= 3 * quarter;
-        const uint64_t most = entry.closes_after_use ? 0 : quarter;
+        const uint64_t limit = os::handle_limit();
+        entry.closes_after_use = is_among_last(handle, limit);
+        const uint64_t most = entry.closes_after_use ? 0 : limit / 4;
         for (Entry& oldest : open) {
             if (open_count < most) {
                 break;

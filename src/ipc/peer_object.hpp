@@ -9,7 +9,7 @@
 namespace umf::ipc {
 
 // Whether the process had used three quarters of its descriptors when it got this one.
-bool is_among_last(const os::Handle& handle);
+bool is_among_last(const os::Handle& handle, uint64_t limit = os::handle_limit());
 
 // A share in the cache's entry for one offered object. The last share closes the descriptor.
 class PeerObject {

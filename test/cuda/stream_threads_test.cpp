@@ -3,8 +3,6 @@
 #include "support/threads.hpp"
 
 #include <array>
-#include <functional>
-#include <future>
 #include <random>
 
 namespace umf::test {
@@ -28,17 +26,9 @@ TEST_F(CudaStreamThreads, OnceTheyHaveCollidedTheyStopWaitingForEachOther) {
     step(quick);
     // A young stream's free records an event, under its lock.
     const auto overlaps = [&] {
-        std::future<void> done;
-        bool in_time = false;
-        std::function<void()> interlude = [&] {
-            done = std::async(std::launch::async, step, std::cref(quick));
-            in_time = done.wait_for(std::chrono::milliseconds(100)) == std::future_status::ready;
-        };
-        driver->during_next(
-            "cuEventRecord", [](void* run) { (*static_cast<std::function<void()>*>(run))(); },
-            &interlude);
-        step(slow);
-        return in_time;
+        return driver->overlaps(
+            "cuEventRecord", [&] { step(slow); }, [&] { step(quick); },
+            std::chrono::milliseconds(100));
     };
     int collisions = 0;
     while (collisions < 100 && !overlaps()) {

@@ -51,12 +51,13 @@ std::optional<TestDriver> TestDriver::find(const char* library) {
 
 testing::AssertionResult TestDriver::overlaps(const char* entry_point,
                                               const std::function<void()>& call,
-                                              const std::function<void()>& work) const {
+                                              const std::function<void()>& work,
+                                              std::chrono::milliseconds patience) const {
     std::future<void> done;
     bool in_time = false;
     std::function<void()> interlude = [&] {
         done = std::async(std::launch::async, work);
-        in_time = done.wait_for(std::chrono::seconds(20)) == std::future_status::ready;
+        in_time = done.wait_for(patience) == std::future_status::ready;
     };
     during_next(
         entry_point, [](void* run) { (*static_cast<decltype(interlude)*>(run))(); }, &interlude);

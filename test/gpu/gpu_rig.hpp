@@ -6,6 +6,7 @@
 
 #include <umf/memory_provider_gpu.h>
 
+#include <chrono>
 #include <optional>
 
 namespace umf::test {
@@ -23,8 +24,10 @@ struct TestDriver {
     decltype(&testDriverDuringNext) during_next;
 
     /// Passes if another thread can do `work` while `call` is inside that entry point.
-    testing::AssertionResult overlaps(const char* entry_point, const std::function<void()>& call,
-                                      const std::function<void()>& work) const;
+    testing::AssertionResult
+    overlaps(const char* entry_point, const std::function<void()>& call,
+             const std::function<void()>& work,
+             std::chrono::milliseconds patience = std::chrono::seconds(20)) const;
 };
 
 /// A copy that the device has been given but can't start yet, with an event behind it.
